@@ -48,24 +48,41 @@ def _store_errors() -> Iterator[None]:
 
 
 def load_study(path: File) -> Study:
-    """Read the study file at `path`, check it, and return it as a `Study`."""
+    """Read a study file and check its keys.
+
+    Args:
+        path: The study file, or the folder of a `study.yaml`.
+
+    Returns:
+        The study, which every other function takes in place of a file.
+
+    Raises:
+        InputError: A key is unknown or has a wrong value. The message gives its line.
+    """
     return _checked(_read_study(path))
 
 
 def make_study(settings: Mapping[str, Any], folder: File = ".") -> Study:
-    """Check `settings`, which has the keys of a study file, and return it as a `Study`.
+    """Make a study in Python, without a file, and check its keys.
 
-    Paths in the settings start at `folder`, and the store is made there.
+    Args:
+        settings: The keys of a study file, as nested dictionaries. The simulator's `function` may
+            be the function itself.
+        folder: The folder at which paths in the settings start, and in which the store is made.
 
-    >>> def line(params, events, rng):
-    ...     return {"y": [2 * params["slope"]]}
-    >>> study = make_study({
-    ...     "name": "line", "parameters": {"slope": {"range": [0, 1]}}, "design": {"points": 5},
-    ...     "simulator": {"kind": "python", "function": line},
-    ...     "sampling": {"batches": 1, "events": 1},
-    ... })
-    >>> submit(study, until="simulate", quiet=True).batches["done"]
-    5
+    Returns:
+        The study, which every other function takes in place of a file.
+
+    Examples:
+        >>> def line(params, events, rng):
+        ...     return {"y": [2 * params["slope"]]}
+        >>> study = make_study({
+        ...     "name": "line", "parameters": {"slope": {"range": [0, 1]}}, "design": {"points": 5},
+        ...     "simulator": {"kind": "python", "function": line},
+        ...     "sampling": {"batches": 1, "events": 1},
+        ... })
+        >>> submit(study, until="simulate", quiet=True).batches["done"]
+        5
     """
     from scanengine.study.schema import make_study
 
@@ -88,7 +105,15 @@ def store_path(target: Study | File) -> Path:
 
 
 def init(template: str, folder: File = ".") -> Path:
-    """Write the commented study `template` and its files into `folder`; return the study's path."""
+    """Write a commented study and the files that it needs, as a starting point for your own.
+
+    Args:
+        template: One of `toy`, `tables`, `command`, `jetscape` and `jets`, or a plug-in's.
+        folder: Where to write. It is made if need be, and must not hold a `study.yaml` yet.
+
+    Returns:
+        The path of the new `study.yaml`.
+    """
     from scanengine.plugins import registered
 
     if template not in (templates := registered("templates")):
@@ -117,7 +142,7 @@ def submit(
     dashboard: bool = False,
     quiet: bool = False,
 ) -> Status:
-    """Compute whatever the store lacks for a study, and return the store's `Status`.
+    """Run a study, computing only what its store still lacks.
 
     If some batches fail while the rest go on, the state is `failed` and nothing is raised.
 
@@ -134,8 +159,16 @@ def submit(
         dashboard: Whether to serve Dask's dashboard.
         quiet: Whether to hide the progress bars.
 
-    >>> submit(init("toy", "toy"), until="design", quiet=True).stages
-    {'design': 'done'}
+    Returns:
+        The store's `Status`. Read its `warnings` before you quote a result.
+
+    Raises:
+        InputError: The study has a mistake, or a change that would invalidate the stored events.
+        RunError: The work could not be finished. What was finished is stored.
+
+    Examples:
+        >>> submit(init("toy", "toy"), until="design", quiet=True).stages
+        {'design': 'done'}
     """
     work = _submission(study, store, until, workers, cluster, accept_edits, dashboard, quiet, redo)
     if work.cluster.queues_driver:
@@ -167,19 +200,28 @@ def dry_run(
     cluster: File | None = None,
     accept_edits: bool = False,
 ) -> str:
-    """Return, as text, the stages, the number of tasks and the job scripts of a submission.
+    """Describe what `submit` would do, without changing anything.
 
-    `study`, `store`, `until`, `redo`, `cluster` and `accept_edits` are as in `submit`, and so are
-    the refusals. Nothing is changed.
+    The arguments `study`, `store`, `until`, `redo`, `cluster` and `accept_edits` are those of
+    `submit`, and whatever `submit` would refuse before its first batch is refused here too.
+
+    Returns:
+        A text with the stages to run, the number of batches and any job scripts.
     """
     return _submission(study, store, until, None, cluster, accept_edits, redo=redo).outline()
 
 
 @_store_errors()
 def check(study: Study | File, *, workers: int | None = None, quiet: bool = False) -> CheckResult:
-    """Validate a study, try its simulator on this machine, and return a `CheckResult`.
+    """Validate a study, try its simulator on this machine, and project the cost of a full run.
 
-    `workers` and `quiet` are as in `submit`. The study's store is left untouched.
+    Args:
+        study: The study to check. Its store is left untouched.
+        workers: The number of processes. The default is one for each core.
+        quiet: Whether to hide the progress bars.
+
+    Returns:
+        A `CheckResult`. A faulty simulator raises nothing, but is named in its `problems`.
     """
     from scanengine.pipeline.check import check
 
@@ -189,22 +231,41 @@ def check(study: Study | File, *, workers: int | None = None, quiet: bool = Fals
 
 @_store_errors()
 def status(store: Study | File) -> Status:
-    """Return the `Status` of a store. This is quick, and does not disturb a run."""
+    """Tell how far a study has come. This is quick, and does not disturb a run.
+
+    Args:
+        store: The store, a zip file or URL of it, or the study that made it.
+
+    Returns:
+        The store's `Status`.
+    """
     return store_status.status(_readable(store))
 
 
 @_store_errors()
 def cancel(store: Study | File) -> bool:
-    """Stop a store's driver and jobs, keeping all finished work. Return whether any ran."""
+    """Stop a run and its cluster jobs. All finished work is kept, and `submit` resumes it.
+
+    Args:
+        store: The store, or the study that made it.
+
+    Returns:
+        Whether anything was running.
+    """
     return store_status.cancel(store_path(store))
 
 
 @_store_errors()
 def write_report(*stores: Study | File, output: File | None = None) -> Path:
-    """Write the report of one store, or a comparison of several, and return its `index.html`.
+    """Write the report of one store, or a comparison of several, with its figures and tables.
 
-    `output` is the report's folder. The default is NAME-report beside the first store, or
-    in the current folder for a URL.
+    Args:
+        *stores: The stores, zip files or URLs of them, or the studies that made them.
+        output: The report's folder. The default is NAME-report beside the first store, or in the
+            current folder for a URL.
+
+    Returns:
+        The path of the report's `index.html`.
     """
     from scanengine.report.page import write
 
@@ -222,13 +283,17 @@ def write_report(*stores: Study | File, output: File | None = None) -> Path:
 def export(
     store: Study | File, output: File, *, events: bool | None = None, points: Sequence[int] = ()
 ) -> Path:
-    """Write a store's design, predictions and data as JETSCAPE tables into `output`; return it.
-
-    If `output` ends in .nc, the whole store is written as that one netCDF file instead.
+    """Write a store's design, predictions and data as JETSCAPE tables, for other programs.
 
     Args:
+        store: The store, a zip file or URL of it, or the study that made it.
+        output: The folder for the tables. If it ends in .nc, the whole store is written as that
+            one netCDF file instead.
         events: Whether kept events are written too, as HepMC3. By default they are, up to 20 MB.
         points: The design points whose events are wanted, beside those of pp. By default all.
+
+    Returns:
+        The path of `output`.
     """
     if Path(output).suffix.lower() == ".nc":
         from scanstore import to_netcdf
@@ -247,13 +312,18 @@ def export(
 
 @_store_errors()
 def load_emulator(store: Study | File) -> Regressor:
-    """Return a store's emulator as a fitted scikit-learn regressor.
+    """Load a store's emulator, to predict the observables at any values of the parameters.
 
-    It takes physical parameters, by name or in the study's order, and predicts the bins of
-    `/predictions`.
+    Args:
+        store: The store, a zip file or URL of it, or the study that made it.
 
-    >>> _ = submit(init("command", "example"), until="emulate", quiet=True)
-    >>> value, std = load_emulator("example").predict([[0.8, 0.4]], return_std=True)
+    Returns:
+        A fitted scikit-learn `Regressor`. It takes physical parameters, by name or in the study's
+        order, and predicts the bins in the order of the store's `/predictions`.
+
+    Examples:
+        >>> _ = submit(init("command", "example"), until="emulate", quiet=True)
+        >>> value, std = load_emulator("example").predict([[0.8, 0.4]], return_std=True)
     """
     from scanengine.pipeline.stored_emulator import load_regressor
 
@@ -262,10 +332,13 @@ def load_emulator(store: Study | File) -> Regressor:
 
 @_store_errors()
 def log_posterior(store: Study | File) -> LogPosterior:
-    """Return a store's log posterior density, so that any other sampler can work on it.
+    """Load a store's log posterior density, so that any other sampler can work on it.
 
-    It maps (n, d) physical values of the free parameters to (n,). It also has their `names` and
-    `bounds`, and `log_likelihood` and `prior_transform` for a nested sampler.
+    Args:
+        store: The store, a zip file or URL of it, or the study that made it.
+
+    Returns:
+        A `LogPosterior`, which maps (n, d) physical values of the free parameters to (n,).
     """
     from scanengine.pipeline.density import log_posterior
 

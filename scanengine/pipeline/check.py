@@ -33,7 +33,9 @@ class CheckResult:
     """What `check` found, and what the study's batches and media are projected to cost.
 
     Attributes:
-        batches, cpu_hours, disk_bytes: The projections. The size is that before compression.
+        batches: The number of batches in the whole study.
+        cpu_hours: Their projected cost, without the stages of statistics.
+        disk_bytes: Their projected size before compression.
         event_bytes: The size of the kept events, which are compressed. It is part of `disk_bytes`.
         problems: Faults of the simulator that would make the results wrong.
         warnings: Things that look like a slip, such as a parameter that changes nothing.

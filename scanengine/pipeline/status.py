@@ -28,13 +28,16 @@ class Status:
     """The state of a store, as `scan status --json` prints it.
 
     Attributes:
+        store: Its path or URL.
         state: One of queued, running, done, failed and stopped.
         stages: For each stage that was asked for, done, running or waiting.
         batches: How many are done, failed and left, and their total.
         step: What a live run is doing: name, done, total, rate and seconds_left.
-        workers, jobs: How many workers are connected, and how many jobs are in each SLURM state.
+        workers: How many workers are connected.
+        jobs: How many worker jobs are in each SLURM state.
         failures: The first 500 failed batches, with position, parameters, reason and log.
-        message, verdict: Why the run failed, and whether the posterior has converged.
+        message: Why the run failed, or that SLURM could not be asked.
+        verdict: Whether the posterior has converged.
         warnings: The `check` and `message` of each line of the report's summary that is not fine.
     """
 

@@ -28,7 +28,7 @@ def grid(
     Only the chunks of the points that are selected are ever read. A point that failed is NaN.
 
     Args:
-        store: The store's path.
+        store: The store's folder, or a zip file or URL of it.
         observable: Its name, which may be left out if there is only one.
         variable: `value`, or `error` for its statistical standard deviation.
     """
@@ -43,19 +43,32 @@ def grid(
 def outputs(
     store: StorePath, observable: str | None = None, variable: Variable = "value"
 ) -> xr.DataArray:
-    """Open an `observable` of a `store` with any design, along `point` and then its own dimensions.
+    """Open an observable of any design, along `point` and then its own dimensions.
 
-    Each parameter is a coordinate of `point`. `variable` is as in `grid`.
+    Args:
+        store: The store's folder, or a zip file or URL of it.
+        observable: Its name, which may be left out if there is only one.
+        variable: `value`, or `error` for its statistical standard deviation.
+
+    Returns:
+        A lazy array, in which each parameter is a coordinate of `point`.
     """
     return _along_points(_source(store, observable, variable), open_group(store, "design"))
 
 
 def nearest(store: StorePath, observable: str | None = None, /, **values: Any) -> xr.DataArray:
-    """Open an `observable` at the point of `store` that is nearest to the parameters' `values`.
+    """Open an observable at the design point that is nearest to some values of the parameters.
 
-    Distances are in units of each parameter's range, and in the logarithm on a log scale. Words
-    must be equal, and a parameter that is left out does not count. The result's coordinates are
-    the point's index and its parameters.
+    Distances are in units of each parameter's range, and in the logarithm on a log scale.
+
+    Args:
+        store: The store's folder, or a zip file or URL of it.
+        observable: Its name, which may be left out if there is only one.
+        **values: The wanted value of each parameter. Words must be equal, and a parameter that is
+            left out does not count.
+
+    Returns:
+        A lazy array, whose coordinates include the point's index and its parameters.
     """
     design = open_group(store, "design").load()
     columns, squares = parameter_columns(design), np.zeros(design.sizes["point"])

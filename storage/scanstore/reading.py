@@ -20,14 +20,29 @@ def groups(store: StorePath) -> list[str]:
 
 
 def open_tree(store: StorePath) -> "xr.DataTree":
-    """Open the whole of `store` as a DataTree. Values are read when they are used."""
+    """Open a whole store. Values are read, and checked for damage, when they are used.
+
+    Args:
+        store: The store's folder, or a zip file or URL of it.
+
+    Returns:
+        A DataTree with a node for each group, such as `posterior` and `predictions`.
+    """
     import xarray as xr
 
     return xr.open_datatree(_checked(store), engine="zarr")
 
 
 def open_group(store: StorePath, group: str) -> "xr.Dataset":
-    """Open one `group` of `store`, such as `posterior`. Values are read when they are used."""
+    """Open one group of a store. Values are read, and checked for damage, when they are used.
+
+    Args:
+        store: The store's folder, or a zip file or URL of it.
+        group: The group's path, such as `posterior` or `closure/chosen`.
+
+    Raises:
+        StoreError: There is no such group. The message lists those that exist.
+    """
     import xarray as xr
 
     if group.strip("/") not in (present := groups(store)):
@@ -50,9 +65,15 @@ def _checked(store: StorePath, lenient: bool = False) -> Any:
 
 
 def predictions(store: StorePath, observable: str | None = None) -> "xr.Dataset":
-    """Open the predictions in `store`, or those of one `observable`, as a lazy Dataset.
+    """Open the simulator's predictions at the design points.
 
-    It has `value` and `error(point, bin)`, and each parameter as a coordinate of `point`.
+    Args:
+        store: The store's folder, or a zip file or URL of it.
+        observable: The name of one observable. By default the bins of all are given.
+
+    Returns:
+        A lazy Dataset with `value` and `error(point, bin)`, and with each parameter as a
+        coordinate of `point`.
     """
     table, design = open_group(store, "predictions"), open_group(store, "design")
     if observable is not None:
@@ -94,9 +115,15 @@ def finished(
 
 
 def point_batches(store: StorePath, point: int, system: str | None = None) -> "xr.DataArray":
-    """Open the raw `sums(stratum, batch, column)` of the design point with the index `point`.
+    """Open the raw sums of one design point's batches, reading only that point's chunks.
 
-    Only that point's chunks of `store` are read. Name the `system` if there are several.
+    Args:
+        store: The store's folder, or a zip file or URL of it.
+        point: The index of the design point, from 0.
+        system: The name of the collision system, which is needed if there are several.
+
+    Returns:
+        The array `sums(stratum, batch, column)`. A batch that has not run is NaN.
     """
     paths = batch_groups(store)
     name = system or (next(iter(paths)) if len(paths) == 1 else None)
