@@ -1,4 +1,8 @@
-"""Stores of every released format must open whole. Never remake a fixture; add one."""
+"""Stores of every released format must open whole. Never remake a fixture; add one.
+
+Each zip holds a store, the made-up study that it came from, and `expected.json`, which the version
+that wrote the store recorded with `contents`. Those of format 1 were written by release 0.1.0.
+"""
 
 import json
 import shutil
@@ -29,20 +33,36 @@ def contents(store):
     return found
 
 
-@pytest.mark.parametrize("version", range(1, scanstore.FORMAT_VERSION + 1))
-def test_an_old_store_opens_reports_and_grows(version, tmp_path):
-    shutil.unpack_archive(FIXTURES / f"format-{version}.zip", tmp_path)
-    store, study = tmp_path / "old.zarr", tmp_path / "study.yaml"
-    expected = json.loads((tmp_path / "expected.json").read_text())
-    found = contents(store)
-    for name, summary in expected["contents"].items():
-        assert found[name] == (summary if isinstance(summary, str) else pytest.approx(summary)), (
-            name
-        )
-    assert scanengine.status(store).batches == {"done": 107, "failed": 1, "left": 0, "total": 108}
-    predicted = scanengine.load_emulator(store).predict([[0.5]], return_std=True)
+def open_whole(fixture, folder):
+    shutil.unpack_archive(FIXTURES / f"{fixture}.zip", folder)
+    store, expected = folder / "old.zarr", json.loads((folder / "expected.json").read_text())
+    assert contents(store) == pytest.approx(expected["contents"])
+    emulator = scanengine.load_emulator(store)
+    predicted = emulator.predict([[0.5] * emulator.n_features_in_], return_std=True)
     np.testing.assert_allclose(predicted, expected["at_one_half"], rtol=1e-6)
     assert "twice" in scanengine.write_report(store).read_text()
+    return store, folder / "study.yaml"
+
+
+@pytest.mark.parametrize("origin", ["campaign", "generator"])
+def test_a_released_store_opens_reports_and_converts(origin, tmp_path):
+    store, study = open_whole(f"format-1-{origin}", tmp_path)
+    assert scanengine.status(store).state == "done"
+
+    def simulated():
+        kept = ("/design/value", "/predictions/value", "/batches", "/media")
+        return {name: value for name, value in contents(store).items() if name.startswith(kept)}
+
+    before = simulated()
+    assert scanengine.submit(study, until="simulate", workers=1, quiet=True).state == "done"
+    assert scanstore.attributes(store)["format_version"] == scanstore.FORMAT_VERSION
+    assert len(before) >= 2 and simulated() == pytest.approx(before)
+
+
+@pytest.mark.parametrize("version", range(1, scanstore.FORMAT_VERSION + 1))
+def test_a_python_simulators_old_store_opens_reports_and_grows(version, tmp_path):
+    store, study = open_whole(f"format-{version}", tmp_path)
+    assert scanengine.status(store).batches == {"done": 107, "failed": 1, "left": 0, "total": 108}
 
     kept = scanstore.point_batches(store, 5, "AA").to_numpy()
     study.write_text(study.read_text().replace("batches: 4", "batches: 5"))
