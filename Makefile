@@ -9,12 +9,17 @@ CONDA ?= .venv-conda
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test test-lowest test-slurm test-slurm-venv test-slurm-conda lint bench soak
+.PHONY: demo docs test test-lowest test-slurm test-slurm-venv test-slurm-conda lint bench soak
 
 demo: $(VENV)/installed
 	test -e demo/study.yaml || $(BIN)/scan init $(TEMPLATE) demo
 	$(BIN)/scan submit demo/study.yaml
 	$(BIN)/scan report demo/study.yaml --output demo/report
+
+# Any warning, such as a broken link or a page that the README does not list, fails the build.
+docs: $(VENV)/installed
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs \
+		--doctree-dir build/doctrees . build/site
 
 test: $(VENV)/installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
@@ -53,7 +58,7 @@ soak: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --only-binary pythia8mc --editable '.[dev,jets]'
+	$(BIN)/python -m pip install --quiet --only-binary pythia8mc --editable '.[dev,docs,jets]'
 	touch $@
 
 # conda-forge's Python, which most clusters' users have, comes with a newer OpenSSL than Debian's.

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
+import matplotlib.pyplot as plt
 import pytest
 from typer.main import get_command
 
@@ -29,7 +30,7 @@ from scanengine.study.schema import Study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
-    ROOT / "README.md",
+    *sorted(ROOT.glob("*.md")),
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("examples/**/*.md")),
 ]
@@ -124,17 +125,19 @@ def test_a_slip_in_any_key_of_any_sample_would_be_caught(tmp_path):
 
 
 @pytest.mark.parametrize("pages", sequences(), ids=lambda pages: pages[0].stem)
-def test_the_samples_run(pages, tmp_path):
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+def test_the_samples_run(pages, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for page in pages:
         for language, file, text in blocks(page, "sh", "python"):
             if file:
-                (tmp_path / file).write_text(text)
-                continue
-            command = ["bash", "-euc"] if language == "sh" else [sys.executable, "-c"]
-            options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
-            done = subprocess.run([*command, text], **options)
-            assert done.returncode == 0, f"{page.name}:\n{text}\n{done.stdout}{done.stderr}"
+                Path(file).write_text(text)
+            elif language == "sh":
+                done = subprocess.run(["bash", "-euc", text], capture_output=True, text=True)
+                assert done.returncode == 0, f"{page.name}:\n{text}\n{done.stdout}{done.stderr}"
+            else:  # A process of its own would spend more time on imports than on the sample.
+                exec(compile(text, page.name, "exec"), {"__name__": "__main__"})
+                plt.close("all")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -22,6 +22,7 @@ jobs:
       matrix:
         include:
           - {target: lint, python: "3.11"}
+          - {target: docs, python: "3.11"}
           - {target: test, python: "3.11"}
           - {target: test, python: "3.13"}
           - {target: test-lowest, python: "3.11"}

@@ -29,16 +29,19 @@ class Status:
 
     Attributes:
         store: Its path or URL.
-        state: One of queued, running, done, failed and stopped.
+        state: One of queued, running, done, stopped and failed, which it is even if only some
+            batches failed.
         stages: For each stage that was asked for, done, running or waiting.
         batches: How many are done, failed and left, and their total.
         step: What a live run is doing: name, done, total, rate and seconds_left.
         workers: How many workers are connected.
         jobs: How many worker jobs are in each SLURM state.
-        failures: The first 500 failed batches, with position, parameters, reason and log.
+        failures: The first 500 failed batches, each with its system, point, stratum, batch,
+            parameters, reason and log.
         message: Why the run failed, or that SLURM could not be asked.
         verdict: Whether the posterior has converged.
         warnings: The `check` and `message` of each line of the report's summary that is not fine.
+            A live run has only that of its progress.
     """
 
     store: str
