@@ -17,7 +17,6 @@ root_doc = "README"
 include_patterns = ["*.md", "docs/*.md", "examples/*/README.md"]
 exclude_patterns = [".*", "build", "demo", "**/data", "**/*.zarr*"]
 myst_heading_anchors = 4
-smartquotes = False  # It would turn the two hyphens of an option into a dash.
 
 default_role = "py:obj"
 autodoc_member_order = "bysource"

@@ -4,6 +4,7 @@ import doctest
 import inspect
 import re
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,11 @@ PUBLIC = [getattr(package, name) for package in (scanengine, scanstore) for name
 def test_dir_shows_the_api():
     assert {"submit", "load_emulator", "InputError", "__version__"} <= set(dir(scanengine))
     assert all(hasattr(scanengine, name) for name in dir(scanengine))
+
+
+def test_the_manuals_reference_has_every_public_name():
+    page = (Path(__file__).parents[1] / "docs/api.md").read_text()
+    assert set(scanengine.__all__) <= set(re.findall(r":: scanengine\.(\w+)$", page, re.M))
 
 
 def test_the_version_is_the_installed_one(scan):
