@@ -92,7 +92,13 @@ def make_study(settings: Mapping[str, Any], folder: File = ".") -> Study:
 def _readable(target: Study | File) -> File:
     """Return the path of a store, or its URL or zip file as it is."""
     is_address = isinstance(target, str | PathLike) and is_remote(target)
-    return cast(File, target) if is_address else store_path(target)
+    if is_address:
+        return cast(File, target)
+    is_file = isinstance(target, str | PathLike) and Path(target).is_file()
+    if is_file and str(target).endswith((".nc", ".tar", ".gz", ".tgz")):
+        fix = "Give the store's folder, a zip file of it, or its study file."
+        raise InputError(str(target), "a netCDF file or tar archive cannot be read as a store", fix)
+    return store_path(target)
 
 
 def store_path(target: Study | File) -> Path:
@@ -271,7 +277,9 @@ def write_report(*stores: Study | File, output: File | None = None) -> Path:
 
     paths = [_readable(store) for store in stores]
     first = Path(
-        paths[0] if "://" not in str(paths[0]) else str(paths[0]).rstrip("/").split("/")[-1]
+        paths[0]
+        if "://" not in str(paths[0])
+        else str(paths[0]).split("?")[0].rstrip("/").split("/")[-1]
     )
     name = (
         first.name.removesuffix(".zip").removesuffix(".zarr") if len(paths) == 1 else "comparison"

@@ -12,8 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from scanstore.layout import INDEX, StoreError, StorePath, despite_stale_handles, nodes, read_index
-from scanstore.remote import is_remote
+from scanstore.layout import (
+    INDEX,
+    StoreError,
+    StorePath,
+    despite_stale_handles,
+    nodes,
+    read_index,
+    remote_errors,
+)
+from scanstore.remote import is_remote, is_zip, mount
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -24,6 +32,8 @@ class StoreDamaged(StoreError):
     @classmethod
     def of(cls, store: StorePath, keys: Iterable[str]) -> Self:
         fix = "Run scan submit, which makes them again, and keep the store from scratch purges."
+        if is_remote(store):
+            fix = "Copy or pack it again, or unpack it and run scan submit, which makes them again."
         return cls(store, describe(keys), fix)
 
 
@@ -75,10 +85,10 @@ def damaged(store: StorePath) -> list[str]:
 
     This is quick, because it reads only files that are newer than the index or have the wrong
     size. A chunk's checksum is compared whenever it is read, and by every `scan submit`.
-    For a store in a zip file or at a URL that is the only check, and this list is empty.
+    A zip file is checked by its table of contents. For a folder at a URL this list is empty.
     """
     if is_remote(store):
-        return []
+        return _damaged_in_zip(store) if is_zip(store) else []
     for _ in range(5):  # A driver may replace files, and then the index, while we look.
         index = read_index(store)
         written = _stat(f"{store}/{INDEX}")[1]
@@ -86,6 +96,20 @@ def damaged(store: StorePath) -> list[str]:
         if not keys or read_index(store) == index:
             return keys
     return []
+
+
+def _damaged_in_zip(store: StorePath) -> list[str]:
+    """Compare the sizes and checksums that a zip file lists with those of the index."""
+    chunks = ChunkList.of(read_index(store)["attributes"])
+    with remote_errors(store):
+        files, root = mount(store, INDEX)
+        entries = files.find(root, detail=True).items()
+    packed = {k.removeprefix(f"{root}/"): f"{v['size']}-{v['CRC']:08x}" for k, v in entries}
+    return [
+        key
+        for key, expected in chunks.checksums.items()
+        if key not in packed or (chunks.is_sealed(key) and packed[key] != expected)
+    ]
 
 
 def find_damage(

@@ -4,12 +4,19 @@ import os
 import weakref
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 
 def is_remote(store: str | os.PathLike[str]) -> bool:
     """Tell whether a store is given by a URL or as a zip file. Such a store can only be read."""
+    return "://" in os.fspath(store) or (is_zip(store) and not Path(store).is_dir())
+
+
+def is_zip(store: str | os.PathLike[str]) -> bool:
+    """Tell whether an address names a zip file, as `https://.../paper.zip?download=1` does too."""
     text = os.fspath(store)
-    return "://" in text or (text.lower().endswith(".zip") and not Path(text).is_dir())
+    name = urlsplit(text).path if text.startswith(("http://", "https://")) else text
+    return name.lower().endswith(".zip")
 
 
 def mount(store: str | os.PathLike[str], index: str) -> tuple[Any, str]:
@@ -17,11 +24,14 @@ def mount(store: str | os.PathLike[str], index: str) -> tuple[Any, str]:
     import fsspec
 
     text = os.fspath(store)
-    if not text.lower().endswith(".zip") or text.startswith("zip://"):
+    if text.startswith(("file:///", "file://localhost/")):
+        text = unquote(text.removeprefix("file://").removeprefix("localhost"))
+    if not is_zip(text) or text.startswith("zip://"):
         files, root = fsspec.url_to_fs(text)
         return files, root.rstrip("/")
-    # fsspec would take the brackets or stars in a local file's name for a pattern.
-    archive = fsspec.open(text).open() if "://" in text else Path(text).open("rb")  # noqa: SIM115
+    # `fsspec.open` would take the brackets, stars or question mark of a name for a pattern.
+    files, path = fsspec.url_to_fs(text) if "://" in text else (fsspec.filesystem("file"), text)
+    archive = files.open(path)
     files = fsspec.filesystem("zip", fo=archive)
     weakref.finalize(files, archive.close)
     found = [name.rpartition("/")[0] for name in files.find("") if name.split("/")[-1] == index]

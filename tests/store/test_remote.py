@@ -1,5 +1,6 @@
 """A store reads the same from a zip file or a URL, and converts to netCDF whole."""
 
+import io
 import json
 import pickle
 import shutil
@@ -28,7 +29,7 @@ def store(tmp_path_factory):
     return folder / "old.zarr"
 
 
-@pytest.fixture(params=["zip", "flat zip", "chained", "memory", "zip in memory", "http"])
+@pytest.fixture(params=["zip", "flat zip", "chained", "memory", "zip in memory", "http", "file"])
 def address(request, store, tmp_path):
     memory = fsspec.filesystem("memory")
     if request.param == "http":
@@ -42,6 +43,8 @@ def address(request, store, tmp_path):
         memory.put(str(source), f"/remote/{name}", recursive=True)
         yield f"memory://remote/{name}"
         memory.rm("/remote", recursive=True)
+    elif request.param == "file":
+        yield Path(shutil.copy(FIXTURE, tmp_path / "my paper [1].zip")).as_uri()
     elif request.param == "flat zip":
         yield shutil.make_archive(tmp_path / "run [1]", "zip", store)
     else:
@@ -77,6 +80,38 @@ def test_a_lost_chunk_is_an_error_and_not_nan(tmp_path):
         scanstore.open_group(packed, "group").load()
 
 
+def test_a_zip_is_checked_by_its_table_of_contents(tmp_path):
+    with writing(tmp_path / "s.zarr") as writer:
+        writer.commit({"group": xr.Dataset(dict.fromkeys("ab", ("x", [1.0, 2.0])))})
+    pack = partial(shutil.make_archive, tmp_path / "s", "zip", tmp_path, "s.zarr")
+    assert scanstore.damaged(pack()) == []
+    (tmp_path / "s.zarr/group/a/c.0").unlink()
+    chunk = tmp_path / "s.zarr/group/b/c.0"
+    chunk.write_bytes(chunk.read_bytes()[::-1])
+    assert sorted(scanstore.damaged(pack())) == ["group/a/c.0", "group/b/c.0"]
+
+
+def test_the_link_to_a_zip_may_have_a_query(store):
+    class Ranges(SimpleHTTPRequestHandler):
+        def send_head(self):
+            content = FIXTURE.read_bytes()
+            start, end = self.headers.get("Range", f"=0-{len(content)}").split("=")[1].split("-")
+            part = content[int(start) : int(end) + 1]
+            self.send_response(206 if "Range" in self.headers else 200)
+            self.send_header("Content-Length", len(part))
+            self.end_headers()
+            return io.BytesIO(part)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        link = f"http://127.0.0.1:{server.server_port}/old.zip?download=1"
+        try:
+            design = scanstore.open_group(link, "design").load()
+        finally:
+            server.shutdown()
+    xr.testing.assert_identical(design, scanstore.open_group(store, "design"))
+
+
 def test_what_is_not_one_store_is_named(store, tmp_path):
     (tmp_path / "text.zip").write_text("not a zip")
     for name in ("a.zarr", "b.zarr"):
@@ -107,3 +142,5 @@ def test_netcdf_holds_every_array_and_replaces_no_file(store, tmp_path):
     with pytest.raises(InputError, match="already exists"):
         scanengine.export(store, file)
     assert list(tmp_path.iterdir()) == [file]
+    with pytest.raises(InputError, match="cannot be read as a store"):
+        scanengine.status(file)
