@@ -14,6 +14,7 @@ from scanengine.figures.chart import BLUE, ORANGE, Chart, Panel, colour
 from scanengine.figures.observables import ERROR_BARS, add_data, empty_panel
 from scanengine.figures.page import Models, Sections
 from scanengine.figures.results import Results
+from scanengine.inference.assembly import reference_error
 from scanengine.inference.context import Groups, on_worker
 from scanengine.inference.discrepancy import read_discrepancy
 from scanengine.inference.fit import Fit
@@ -31,8 +32,10 @@ class Predictive(Analysis):
     def compute(self, run: AnalysisRun) -> Groups:
         context = run.context
         term, rng = read_discrepancy(context), stream(context.study.seed, "predictive")
-        arrays = on_worker(context, "predictive bands", _predict, run.fit, term, rng)
-        coords = dict(context.read("predictions")["bin"].coords) | {"probability": PROBABILITIES}
+        table = context.read("predictions")
+        arguments = (run.fit, reference_error(table), term, rng)
+        arrays = on_worker(context, "predictive bands", _predict, *arguments)
+        coords = dict(table["bin"].coords) | {"probability": PROBABILITIES}
         return {self.name: xr.Dataset(arrays, coords)}
 
     def sections(self, results: Results) -> Sections:
@@ -43,21 +46,27 @@ class Predictive(Analysis):
 
 
 def predictive_bands(
-    emulator: Emulator, unit: Floats, rng: np.random.Generator
+    emulator: Emulator, reference: Floats, unit: Floats, rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """Return (bin, probability) quantiles at the draws, with and without the emulator's error."""
+    """Return (bin, probability) quantiles at the draws, with and without the predictions' errors.
+
+    Those are the emulator's error, and the relative one of a `reference` that all points share.
+    """
     latent, total, alone = emulator.latent(unit), [], []
     for start in range(0, len(emulator.mean), _BINS_AT_ONCE):
         bins = slice(start, start + _BINS_AT_ONCE)
         own = {name: getattr(emulator, name)[..., bins] for name in _BY_BIN}
         value, std = replace(emulator, **own).to_bins(*latent)
+        std = np.hypot(std, reference[bins] * value)
         total.append(finite_quantiles(value + std * rng.standard_normal(value.shape)))
         alone.append(finite_quantiles(value))
     return {"quantiles": np.vstack(total), "parameter_quantiles": np.vstack(alone)}
 
 
-def _predict(fit: Fit, term: xr.Dataset | None, rng: np.random.Generator) -> dict[str, Any]:
-    arrays = predictive_bands(fit.emulator, fit.unit, rng)
+def _predict(
+    fit: Fit, reference: Floats, term: xr.Dataset | None, rng: np.random.Generator
+) -> dict[str, Any]:
+    arrays = predictive_bands(fit.emulator, reference, fit.unit, rng)
     central = np.array([np.median(fit.unit, axis=0), fit.mode])
     arrays["at_median"], arrays["at_map"] = fit.emulator.predict(central)[0]
     if term is not None:

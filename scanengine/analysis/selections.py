@@ -80,7 +80,12 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 
 
 def predictions(
-    problem: Problem, emulator: Emulator, unit: Floats, main: Bools, rng: np.random.Generator
+    problem: Problem,
+    emulator: Emulator,
+    unit: Floats,
+    main: Bools,
+    reference: Floats,
+    rng: np.random.Generator,
 ) -> dict[str, Any]:
     """Predict every bin from a variant's draws, and judge the bins of `main` that it left out."""
     left, chi2 = main & ~problem.fitted, np.nan
@@ -90,7 +95,7 @@ def predictions(
         chi2 = float(miss @ np.linalg.solve(covariance, miss))
     return {
         "fitted": problem.fitted,
-        "prediction": predictive_bands(emulator, unit[:_DRAWS], rng)["quantiles"],
+        "prediction": predictive_bands(emulator, reference, unit[:_DRAWS], rng)["quantiles"],
         "left_out_chi2": chi2,
         "left_out_p_value": float(chdtrc(left.sum(), chi2)),
     }

@@ -26,7 +26,7 @@ from scanengine.figures.page import (
 )
 from scanengine.figures.results import Results
 from scanengine.figures.table import Cell, Table
-from scanengine.inference.assembly import free_names, without_points
+from scanengine.inference.assembly import free_names, reference_error, without_points
 from scanengine.inference.calibration import calibrate
 from scanengine.inference.context import Context, Groups
 from scanengine.inference.discrepancy import discrepancy_term, read_discrepancy, with_discrepancy
@@ -116,11 +116,12 @@ class Variants(Analysis):
         choices = n_pc, study.seed, study.emulator.transform
         setting = Setting(fitted["method"], fitted["kernel"], *choices)
         free = free_names(study, prior)
-        shared = (fit.emulator, fit.problem.fitted, setting, sampler, free, draws)
+        bins, reference = fit.problem.fitted, reference_error(context.read("predictions"))
+        shared = (fit.emulator, bins, reference, setting, sampler, free, draws)
         sampled = context.map(_sample, variants, "posterior variants", shared=shared)
         main = context.read("posterior").attrs | context.read("summary").attrs
         rng = stream(study.seed, "variant")
-        main |= selections.predictions(fit.problem, fit.emulator, fit.unit, fit.problem.fitted, rng)
+        main |= selections.predictions(fit.problem, fit.emulator, fit.unit, bins, reference, rng)
         units, rows = zip((fit.unit[:draws], main), *sampled, strict=True)
         columns = {key: np.array([row[key] for row in rows]) for key in rows[-1]}
         group = xr.Dataset(
@@ -201,6 +202,7 @@ def _selected(context: Context, fit: Fit, name: str, kind: str, bins: Bools) -> 
 def _sample(
     emulator: Emulator,
     main: Bools,
+    reference: Floats,
     setting: Setting,
     sampler: SamplerSettings,
     free: list[str],
@@ -214,7 +216,7 @@ def _sample(
     result = calibrate(variant.problem.posterior(emulator), rng, sampler)
     unit, verdict = result.unit.reshape(-1, len(result.mode)), result.chains.verdict
     kept = rng.choice(unit, draws, replace=False)
-    return kept, selections.predictions(variant.problem, emulator, kept, main, rng) | {
+    return kept, selections.predictions(variant.problem, emulator, kept, main, reference, rng) | {
         "converged": verdict.converged,
         "verdict": verdict.describe(free),
         "ess": float(verdict.ess.min()),

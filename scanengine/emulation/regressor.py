@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from scanengine.arrays import Floats, Ints
+from scanengine.columns import ArrayError, by_name
 from scanengine.emulation.emulator import Emulator, fit_emulator
 from scanengine.emulation.gp.kernels import AVERAGE
 from scanengine.emulation.methods import DEFAULT_METHOD
-from scanengine.errors import InputError, suggest
+from scanengine.errors import suggest
 
 
 class Parameters(Protocol):
@@ -25,10 +26,6 @@ class Parameters(Protocol):
     def words(self) -> Mapping[str, Any]: ...
 
     def to_unit(self, physical: ArrayLike) -> Floats: ...
-
-
-class ArrayError(InputError, ValueError):
-    """A mistake in an array. scikit-learn's users and tools expect a `ValueError`."""
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -45,8 +42,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         emulator_: The fitted emulator, which works in the design's unit cube.
         feature_names_in_: The names of the parameters, in the study's order.
         n_features_in_: Their number.
-        reference_error_: Each bin's relative error from a reference that the study declares to be
-            shared by all points, or None. The predicted errors include it.
+        reference_: The relative covariance of a reference that all points share, or None. It is
+            only the diagonal if the bins are independent. The predicted errors include it.
     """
 
     def __init__(
@@ -72,7 +69,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         space: Parameters,
         attributes: Mapping[Any, Any],
         emulator: Emulator,
-        reference_error: Floats | None = None,
+        reference: Floats | None = None,
     ) -> Self:
         """Wrap a store's emulator, with the settings that the `attributes` of its group name."""
         blocks = (
@@ -81,7 +78,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         n_pc = None if attributes.get("n_pc_is_open") else emulator.n_pc
         choices = n_pc, attributes.get("transform", "none"), blocks, attributes.get("seed", 0)
         return cls(space, emulator.method, emulator.kernel, *choices).adopt(
-            emulator, False, reference_error
+            emulator, False, reference
         )
 
     @property
@@ -91,10 +88,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         return self.emulator_
 
     def adopt(
-        self, emulator: Emulator, flat: bool = False, reference_error: Floats | None = None
+        self, emulator: Emulator, flat: bool = False, reference: Floats | None = None
     ) -> Self:
         """Take a fitted emulator. If `flat`, it has one bin, and predictions lack that axis."""
-        self.emulator_, self._flat, self.reference_error_ = emulator, flat, reference_error
+        self.emulator_, self._flat, self.reference_ = emulator, flat, reference
         self.feature_names_in_ = np.array(self.space.names, dtype=object)
         self.n_features_in_ = len(self.space.names)
         return self
@@ -145,19 +142,22 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         value, spread = emulator.predict(unit)
         if return_cov:
             spread = emulator.covariance(unit)
-        if self.reference_error_ is not None:
-            shared = self.reference_error_ * value
+        if (shared := self.reference_) is not None:
             if return_cov:
-                np.einsum("mbb->mb", spread)[:] += shared**2
+                whole = shared if shared.ndim == 2 else np.diag(shared)
+                spread = spread + value[:, :, None] * whole * value[:, None]
             else:
-                spread = np.hypot(spread, shared)
+                own = shared.diagonal() if shared.ndim == 2 else shared
+                spread = np.sqrt(spread**2 + own * value**2)
         if self._flat:
             value, spread = value.ravel(), spread.ravel()
         return (value, spread) if return_std or return_cov else value
 
     def _points(self, X: Any) -> Floats:
         names, words = self.space.names, self.space.words
-        table = np.array(_by_name(X, names), dtype=object if words else None)
+        table = np.array(ordered := by_name(X, names, "X"), dtype=object if words else None)
+        if ordered is not X:  # With its labels, a single point cannot be mistaken for a column.
+            table = np.atleast_2d(table)
         if table.ndim != 2 or table.shape[1] != len(names):
             fix = f"give one row per point and {len(names)} columns, in the study's order"
             raise ArrayError("X", f"found shape {table.shape}", fix)
@@ -183,24 +183,3 @@ def _place(name: str, value: Any, known: list[Any]) -> Any:
             raise ArrayError(f"X, {name}", f"found {value!r}", suggest(str(value), map(str, known)))
         return known.index(value)
     return value
-
-
-def _by_name(X: Any, names: tuple[str, ...]) -> Any:
-    """Put labelled columns into the order of `names`. Return anything else as it is."""
-    if "parameter" in getattr(X, "coords", ()) and not isinstance(X, Mapping):
-        X = X.to_dataset("parameter")
-    labels = X if isinstance(X, Mapping) else getattr(getattr(X, "dtype", None), "names", None)
-    labels = getattr(X, "column_names", getattr(X, "columns", labels))
-    if labels is None or not any(isinstance(label, str) for label in labels):
-        return X
-    given = [str(label) for label in labels]
-    for name in names:
-        if given.count(name) != 1:
-            found = (
-                f"has {given.count(name) or 'no'} columns named '{name}', among {', '.join(given)}"
-            )
-            raise ArrayError("X", found, f"give one for each of {', '.join(names)}")
-    columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(X[name])) for name in names))
-    if any(column.dtype.kind not in "fiu" for column in columns):
-        columns = tuple(column.astype(object) for column in columns)
-    return np.stack(columns, axis=-1)

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from scanengine.arrays import Bools, Floats
-from scanengine.emulation.regressor import ArrayError, Parameters, Regressor
+from scanengine.columns import ArrayError
+from scanengine.emulation.regressor import Parameters, Regressor
 
 
 class RegressorByValue(Regressor):

@@ -71,20 +71,31 @@ def free_names(study: Study, prior: Prior) -> list[str]:
     return [study.space.names[i] for i in prior.free]
 
 
+def reference_covariance(predictions: xr.Dataset) -> Floats | None:
+    """Return the relative covariance of the reference that all design points share, if any.
+
+    That of a declared reference is diagonal, and only its diagonal is returned.
+    """
+    if "reference_covariance" in predictions:
+        return np.nan_to_num(predictions["reference_covariance"].values)
+    return predictions["reference_error"].values ** 2 if "reference_error" in predictions else None
+
+
+def reference_error(predictions: xr.Dataset) -> Floats:
+    """Return each bin's relative error from that reference, which is zero if there is none."""
+    if (shared := reference_covariance(predictions)) is None:
+        return np.zeros(predictions.sizes["bin"])
+    return np.sqrt(shared.diagonal() if shared.ndim == 2 else shared)
+
+
 def _with_reference(covariance: Floats, data: Floats, predictions: xr.Dataset) -> Floats:
     """Add the error of the reference that all design points share, scaled by the data."""
-    size = np.nan_to_num(data)
-    if "reference_covariance" in predictions:
-        total = np.nan_to_num(predictions["reference_covariance"].values)
-        total *= size
-        total *= size[:, None]
-        return np.asarray(np.add(total, covariance, out=total))
-    if "reference_error" in predictions:
-        covariance = covariance.copy()
-        covariance[np.diag_indices(len(size))] += (
-            size * predictions["reference_error"].values
-        ) ** 2
-    return covariance
+    if (shared := reference_covariance(predictions)) is None:
+        return covariance
+    size, total = np.nan_to_num(data), shared if shared.ndim == 2 else np.diag(shared)
+    total *= size
+    total *= size[:, None]
+    return np.asarray(np.add(total, covariance, out=total))
 
 
 def _rounded(study: Study, name: str, side: Interval) -> Marginal:

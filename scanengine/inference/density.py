@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from scanengine.arrays import Floats
+from scanengine.columns import by_name
 from scanengine.errors import InputError
 from scanengine.inference.prior import Whole
 from scanengine.inference.problem import Posterior
@@ -19,8 +20,9 @@ class LogPosterior:
     """This is the log of likelihood times prior density, whose integral is the evidence.
 
     Its methods take (n, d) physical values of `names` and return (n,), or take one point and return
-    a number. The fixed parameters may be given too, in the study's order. A data frame or a
-    mapping is matched by name. Outside the prior the result is minus infinity.
+    a number. The fixed parameters may be given too, in the study's order. A data frame, one of
+    its rows, a mapping, a record array or an xarray object is matched by name. Outside the prior
+    the result is minus infinity.
     """
 
     posterior: Posterior
@@ -47,6 +49,9 @@ class LogPosterior:
 
     def prior_transform(self, cube: Any) -> Floats:
         """Map points that are uniform in the unit cube to draws of the prior."""
+        if np.shape(cube)[-1:] != (len(self.names),) or (abs(np.asarray(cube) - 0.5) > 0.5).any():
+            fix = f"Give a number from 0 to 1 for each of {', '.join(self.names)}."
+            raise InputError("prior_transform", "these are no points of the unit cube", fix)
         prior, z = self.posterior.prior, ndtri(np.clip(cube, _INSIDE, 1 - _INSIDE))
         physical = prior.physical(prior.to_unit(np.atleast_2d(z)))[:, prior.free]
         return np.asarray(np.clip(physical, *self.bounds.T).reshape(z.shape))
@@ -74,19 +79,10 @@ class LogPosterior:
         return result if given.ndim == 2 else float(result[0])
 
     def _array(self, points: Any) -> Floats:
-        if hasattr(points, "keys") and any(isinstance(key, str) for key in points):
-            if missing := [name for name in self.names if name not in points]:
-                raise InputError("log_posterior", f"there is no '{missing[0]}'", self._advice)
-            names = self.parameters if all(k in points for k in self.parameters) else self.names
-            points = np.stack(np.broadcast_arrays(*(points[name] for name in names)), axis=-1)
-        array = np.asarray(points, dtype=float)
-        if array.ndim not in (1, 2) or array.shape[-1] not in (
-            len(self.names),
-            len(self.parameters),
-        ):
-            raise InputError("log_posterior", f"found the shape {array.shape}", self._advice)
+        fixed = [name for name in self.parameters if name not in self.names]
+        array = np.asarray(by_name(points, self.parameters, "log_posterior", fixed), dtype=float)
+        widths = len(self.names), len(self.parameters)
+        if array.ndim not in (1, 2) or array.shape[-1] not in widths:
+            fix = f"Give one column for each of {', '.join(self.names)}."
+            raise InputError("log_posterior", f"found the shape {array.shape}", fix)
         return array
-
-    @property
-    def _advice(self) -> str:
-        return f"Give one column for each of {', '.join(self.names)}."

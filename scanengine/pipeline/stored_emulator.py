@@ -3,6 +3,7 @@
 from scanengine.emulation.regressor import Regressor
 from scanengine.emulation.regressor_by_value import RegressorByValue
 from scanengine.errors import InputError
+from scanengine.inference.assembly import reference_covariance
 from scanengine.inference.context import read_emulator
 from scanengine.study.categories import BY_VALUE, categories
 from scanengine.study.space import Space
@@ -15,12 +16,11 @@ def load_regressor(store: StorePath) -> Regressor:
         fix = "Add `emulator: true` to the study if it has no data, and submit it to the end."
         raise InputError(store, "there is no /emulator", fix)
     space = Space.stored(design := open_group(store, "design"))
-    shared = open_group(store, "predictions").get("reference_error")
-    reference_error = None if shared is None else shared.to_numpy()
+    reference = reference_covariance(open_group(store, "predictions"))
 
     def load(group: str) -> Regressor:
         stored = open_group(store, group).load()
-        return Regressor.stored(space, stored.attrs, read_emulator(stored), reference_error)
+        return Regressor.stored(space, stored.attrs, read_emulator(stored), reference)
 
     if not space.levels:
         return load("emulator")

@@ -44,7 +44,7 @@ def test_bands_leave_out_what_is_not_finite():
 
 def test_the_predictive_band_holds_the_emulators_error(linear):
     fit = linear.fit()
-    found = predictive_bands(fit.emulator, fit.unit, np.random.default_rng(0))
+    found = predictive_bands(fit.emulator, np.zeros(12), fit.unit, np.random.default_rng(0))
     own = (fit.unit @ linear.basis).var(axis=0)
     total = own + (linear.noise - fit.problem.covariance).diagonal()
     for quantiles, variance in ((found["quantiles"], total), (found["parameter_quantiles"], own)):

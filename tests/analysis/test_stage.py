@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy.stats import multivariate_normal, norm, qmc
@@ -114,6 +115,12 @@ def test_the_log_posterior_is_the_normalised_density_in_physical_units(tree):
     np.testing.assert_allclose(density(points), expected, atol=0.05)
     assert density.names == ["a", "b"] and density.bounds.tolist() == [[0, 2], [0, 1]]
     assert density({"b": 0.5, "a": 1.0}) == density([1, 0.5]) == density([1, 0.5, 0.3])
+    named = pd.DataFrame({"b": [0.5], "a": [1.0]})
+    stored = xr.DataArray([0.5, 1.0], {"quantity": ["b", "a"]})
+    for point in (named, named.iloc[0], named.to_records(), stored):
+        assert density(point) == density([1, 0.5])
+    with pytest.raises(InputError, match="unit cube"):
+        density.prior_transform([1.2, 0.5])
     assert density([[2.1, 0.5, 0.3], [1, 0.5, 0.4], [np.nan, 0.5, 0.3]]).tolist() == [-np.inf] * 3
     prior = norm.logpdf(points, [1, 0.5], [0.2, 0.1]).sum(axis=1)
     np.testing.assert_allclose(density(points) - density.log_likelihood(points), prior, atol=1e-5)

@@ -58,10 +58,27 @@ def test_columns_are_matched_by_name(regressor):
     assert expected == pytest.approx(raa(np.array([[3, 0.5]])), abs=0.02)
     frame, labelled = pd.DataFrame(columns), {"parameter": ["b", "a"]}
     array = xr.DataArray([[0.5, 3]], labelled, ("point", "parameter"))
-    for given in (frame, columns, frame.to_records(), frame.to_xarray(), array, array.T):
+    for given in (
+        frame,
+        columns,
+        frame.to_records(),
+        frame.iloc[0],
+        frame.to_xarray(),
+        array,
+        array.T,
+    ):
         assert np.array_equal(regressor.predict(given), expected)
     assert np.array_equal(regressor.predict(pd.DataFrame([[3, 0.5]])), expected)
     assert regressor.feature_names_in_.tolist() == ["a", "b"]
+
+
+def test_the_error_of_a_simulated_reference_links_the_bins(regressor):
+    shared, point = 0.03**2 * (np.eye(4) + 1) / 2, [[3, 0.5]]
+    value, own = regressor.predict(point, return_cov=True)
+    divided = clone(regressor).adopt(regressor.emulator, reference=shared)
+    total = divided.predict(point, return_cov=True)[1][0]
+    np.testing.assert_allclose(total - own[0], shared * np.outer(value, value))
+    np.testing.assert_allclose(divided.predict(point, return_std=True)[1][0] ** 2, total.diagonal())
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from scanengine.study.schema import Study
 class Analyse(Stage):
     """Runs the analyses that are switched on and that the study has the data for."""
 
-    name, revision = "analyse", 2
+    name, revision = "analyse", 3
     is_by_value = True
 
     def is_wanted(self, inputs: Inputs) -> bool:
