@@ -10,6 +10,7 @@ from scanengine.arrays import Floats
 from scanengine.figures.page import Finding, Models, listed
 from scanengine.figures.results import Results
 from scanengine.figures.table import Cell, Rounded, Table
+from scanengine.inference.assembly import reference_error
 
 _SAME_RANGE = 0.05  # Priors whose ends differ by less than this share of their width are one.
 
@@ -32,10 +33,12 @@ def findings(models: Models) -> Iterator[Finding]:
         gap, error = -factor.log, factor.error
         size = f"The Bayes factor's logarithm is {Rounded(gap, error)} ± {error:.2g}"
         if _same_model(models[name], models[best]):
+            is_alike = _same_errors(models[name], models[best])
+            cause = "the emulator's settings" if is_alike else "the uncertainties that they assume"
             text = (
                 f"The data cannot tell {best} from {name}: they are the same model, with the same "
                 f"predictions and priors. Their log evidences differ by {gap:.2g}, which shows how "
-                "much the emulator's settings matter."
+                f"much {cause} matter."
             )
             yield Finding("Evidence", text, "check" if gap > 1 else "")
         elif np.isnan(error):
@@ -45,12 +48,24 @@ def findings(models: Models) -> Iterator[Finding]:
             )
             yield Finding("Evidence", text, "check")
         else:
-            clear = gap - 2 * error > 1
-            words = f"favour {best} over {name}" if clear else f"hardly tell {best} from {name}"
-            yield Finding("Evidence", f"The data {words}. {size}, the emulators' part included.")
+            text = f"{_preference(best, name, gap, error)} {size}, the emulators' part included."
+            if is_unfair := not _same_errors(models[name], models[best], with_reference=False):
+                text += (
+                    " But they give the same data different uncertainties, so this does not "
+                    "compare the models alone. Use the same `errors` in both studies."
+                )
+            yield Finding("Evidence", text, "check" if is_unfair else "")
     if alone := [name for name in models if name not in factors]:
         text = f"No Bayes factor for {listed(alone)}: it takes two evidences of equal data."
         yield Finding("Evidence", text)
+
+
+def _preference(best: str, other: str, gap: float, error: float) -> str:
+    if gap - 2 * error > 1:
+        return f"The data favour {best} over {other}."
+    if error > 1:
+        return f"The evidences are too uncertain to tell {best} from {other}."
+    return f"The data hardly tell {best} from {other}."
 
 
 def table(models: Models) -> Iterator[Table]:
@@ -106,7 +121,7 @@ def _factors(models: Models) -> dict[str, Factor]:
             log = own["log_evidence"] - known[best]["log_evidence"]
             error = factor_error(known[best], own) if best != name else 0.0
             if _same_model(models[name], models[best]):
-                error = float(np.fmax(error, -log))  # The whole difference is the emulators'.
+                error = float(np.fmax(error, -log))  # None of it is due to the model.
             factors[name] = Factor(best, log, error)
     return factors
 
@@ -120,6 +135,20 @@ def _same_numbers(first: Floats, second: Floats) -> bool:
 def _same_data(*both: Results) -> bool:
     data = (results["measurements"] for results in both)
     return _same_numbers(*(each["value"].values[each["fitted"].values] for each in data))
+
+
+def _same_errors(*both: Results, with_reference: bool = True) -> bool:
+    """Tell whether the fitted bins have the same covariance, in any order."""
+
+    def numbers(results: Results) -> Floats:
+        measured = results["measurements"]
+        bins, covariance = measured["fitted"].values, measured["covariance"].values
+        # The size of a bin's row stands for its correlations, whatever the order of the bins.
+        parts = [covariance.diagonal(), np.sum(covariance**2, axis=1, where=bins)]
+        parts += [reference_error(results["predictions"])] * with_reference
+        return np.array(parts)[:, bins]
+
+    return all(map(_same_numbers, *map(numbers, both)))
 
 
 def _same_model(first: Results, second: Results) -> bool:

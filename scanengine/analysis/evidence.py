@@ -60,7 +60,10 @@ class Evidence(Analysis):
         text = f"Its natural logarithm is {Rounded(value, error)} ± {error:.2g} from sampling"
         if "emulator_error" in stored:
             text += f" and ± {float(stored['emulator_error']):.2g} from the emulator"
-        yield Finding("Evidence", f"{text}." if np.isfinite(value) else "It could not be resolved.")
+        if np.isfinite(value):
+            yield Finding("Evidence", f"{text}.")
+        else:
+            yield Finding("Evidence", "It could not be resolved.", "check")
 
     def compared_sections(self, models: Models) -> Sections:
         return {"Evidence": bayes_factors.table(models)}

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 import xarray as xr
-from scipy.special import chdtrc, gammaln, ndtri_exp
+from scipy.special import chdtrc, gammaln, ndtri, ndtri_exp
 
 from scanengine.analysis.base import Analysis, AnalysisRun
 from scanengine.analysis.evidence import centred, fit_proposal
@@ -38,6 +38,7 @@ from scanengine.seeds import stream
 _ESS = 1000
 _DRAWS = 2000
 _SMALLEST_P, _LARGEST_SIGMA = 0.01, 3  # beyond these, the summary asks to check the fit
+_FALSE_ALARMS = 0.05  # the share of sound studies in which some data set may pass the limit
 
 
 class Tension(Analysis):
@@ -77,11 +78,17 @@ class Tension(Analysis):
         sets, overall = results[self.name], results[self.name].attrs
         p = "> 0.99" if overall["p_value"] > 0.99 else f"= {overall['p_value']:.2g}"
         text = f"χ² is {overall['chi2']:.1f} for {overall['bins']} bins (p {p})."
-        if far := sets["data_set"].values[sets["tension_sigma"].values > _LARGEST_SIGMA].tolist():
-            text += f" More than {_LARGEST_SIGMA} standard deviations from the rest: {listed(far)}."
+        limit = tension_limit(sigma := sets["tension_sigma"].values)
+        if far := sets["data_set"].values[sigma > limit].tolist():
+            text += f" More than {limit:.2g} standard deviations from the rest: {listed(far)}."
         words, leans = _emulators_part(overall) if "data_chi2" in overall else ("", False)
         good = overall["p_value"] >= _SMALLEST_P and not far and not leans
         yield Finding("Fit", text + words, "fine" if good else "check")
+
+
+def tension_limit(sigma: Floats) -> float:
+    """Return the tension that counts: 3, or what one of so many sound data sets rarely reaches."""
+    return max(_LARGEST_SIGMA, float(-ndtri(_FALSE_ALARMS / 2 / max(np.isfinite(sigma).sum(), 1))))
 
 
 def _emulators_part(overall: dict[Any, Any]) -> tuple[str, bool]:
@@ -203,7 +210,7 @@ def _chart(results: Results) -> Iterator[Chart]:
         return
     names = Axis(categories=sets["data_set"].values.tolist())
     panel = Panel(x=Axis("tension (standard deviations)"), y=names, name="tension")
-    panel.rule("", x=[0, _LARGEST_SIGMA])
+    panel.rule("", x=[0, tension_limit(sigma)])
     for name, chosen, shade in (("fitted", fitted, BLUE), ("not fitted", ~fitted, PINK)):
         panel.points(name, sigma[chosen], np.flatnonzero(chosen), shade, size=5)
     caption = "Each data set against its prediction from the other fitted ones."

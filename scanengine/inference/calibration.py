@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, xlogy
 
-from scanengine.arrays import Floats, Strings
+from scanengine.arrays import Floats, Ints, Strings
 from scanengine.inference.optima import Optima
 from scanengine.inference.prior import Prior
 from scanengine.inference.problem import Posterior
@@ -15,6 +15,8 @@ from scanengine.inference.samplers.base import in_this_process
 _STEP = 1e-4
 _GAIN_BINS = 20  # of equal prior probability, so no gain above 3 nats is resolved
 _STARTS = 2  # from each chain
+_HEAVY_PEAK = 0.2  # A lighter one has too few draws to judge its edges.
+_REDRAWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,24 +85,49 @@ def _maximise(posterior: Posterior, start: Floats, width: Floats) -> Floats:
     return np.asarray(place(optimum.x[None])[0])
 
 
-def pressed_edges(unit: Floats, prior: Prior) -> Strings:
+def pressed_edges(
+    unit: Floats, prior: Prior, z: Floats | None = None, peak: Ints | None = None
+) -> Strings:
     """Name, for each parameter of (draws, parameters), the prior's edge that cuts it off, or "".
 
-    Within a quarter of a standard deviation of an edge lie 7% of a flat distribution, and 12% of
-    a normal one that is cut at its peak. A whole number is cut off if its last value is clearly
-    the likeliest.
+    Each heavy `peak` is judged by its own width. With the prior's standard normal coordinates `z`,
+    an edge does not count if the draws gather there only because the prior does.
     """
-    free = unit[:, prior.free]
-    low, high = prior.bounds.T
-    near = np.array([free - low, high - free]) < 0.25 * free.std(axis=0)
-    share = near.mean(axis=1)
-    for i in np.flatnonzero(prior.is_whole):
-        values, counts = np.unique(free[:, i], return_counts=True)
-        is_clear = np.sort([0, *counts])[-2] < 0.8 * counts.max()
-        share[:, i] = is_clear & np.isclose(values[counts.argmax()], [low[i], high[i]])
-    edges = np.full(unit.shape[1], "", dtype="U4")
+    peak = np.zeros(len(unit), dtype=np.int64) if peak is None else peak
+    weight, shares = np.bincount(peak) / len(peak), []
+    for number in np.flatnonzero(weight >= min(_HEAVY_PEAK, weight.max())):
+        free = unit[peak == number][:, prior.free]
+        share = _share_at_edges(free, *prior.bounds.T)
+        if z is not None:
+            share = np.minimum(share, _share_at_edges(ndtr(z[peak == number]), 0.0, 1.0))
+        for i in np.flatnonzero(prior.is_whole):  # Its last value must clearly be the likeliest.
+            values, counts = np.unique(free[:, i], return_counts=True)
+            is_clear = np.sort([0, *counts])[-2] < 0.8 * counts.max()
+            share[:, i] = is_clear & np.isclose(values[counts.argmax()], prior.bounds[i])
+        shares.append(share)
+    share, edges = np.max(shares, axis=0), np.full(unit.shape[1], "", dtype="U4")
     edges[prior.free] = np.where(share.max(0) > 0.095, np.where(share.argmax(0), "high", "low"), "")
     return edges
+
+
+def _share_at_edges(draws: Floats, low: Floats | float, high: Floats | float) -> Floats:
+    """Return the (2, columns) shares within a quarter of a standard deviation of each edge.
+
+    That is 7% of a flat distribution, and 12% of a normal one that is cut at its peak.
+    """
+    near = np.array([draws - low, high - draws]) < 0.25 * draws.std(axis=0)
+    return np.asarray(near.mean(axis=1))
+
+
+def redraw_costs(posterior: Posterior, z: Floats, rng: np.random.Generator) -> Floats:
+    """Return how much log likelihood the draws lose if one parameter is redrawn from its prior.
+
+    This is zero for a parameter that the data do not feel. It is large for one that they tie to
+    others, as a measured sum does, even if its own posterior equals its prior.
+    """
+    z = z[rng.integers(len(z), size=_REDRAWS)]
+    redrawn = (np.where(one, rng.standard_normal(z.shape), z) for one in np.eye(z.shape[1]))
+    return np.asarray(posterior(z).mean() - np.array([posterior(each).mean() for each in redrawn]))
 
 
 def information_gains(z: Floats) -> Floats:

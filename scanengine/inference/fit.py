@@ -17,6 +17,7 @@ from scanengine.inference.calibration import (
     information_gains,
     pressed_edges,
     quantiles,
+    redraw_costs,
 )
 from scanengine.inference.context import Context, Groups, read_emulator
 from scanengine.inference.diagnostics import mixing
@@ -94,8 +95,9 @@ def sample_posterior(context: Context) -> Groups:
     result = calibrate(posterior, stream(study.seed, "posterior"), sampler_settings(study), mapper)
     chains, verdict, free = result.chains, result.chains.verdict, free_names(study, prior)
     draws, mode = prior.physical(result.unit), prior.physical(result.mode[None])[0]
-    edges = pressed_edges(result.unit.reshape(-1, len(mode)), prior)
-    groups |= _describe(study, draws, mode, edges, peak := _peaks(result))
+    z, peak = chains.z.reshape(-1, len(free)), _peaks(result)
+    edges = pressed_edges(result.unit.reshape(-1, len(mode)), prior, z, peak.ravel())
+    groups |= _describe(study, draws, mode, edges, peak)
     groups["optima"] = xr.Dataset({k: (d, getattr(result.optima, k)) for k, d in _OPTIMA.items()})
     groups["optima"]["value"] = (
         ("optimum", "parameter"),
@@ -113,9 +115,10 @@ def sample_posterior(context: Context) -> Groups:
         "thin": chains.thin,
         "acceptance": chains.acceptance,
     }
-    gains = information_gains(chains.z.reshape(-1, len(free))).tolist()
+    costs = redraw_costs(posterior, z, stream(study.seed, "posterior", 1))
     groups["summary"].attrs |= {
-        "information_gain": dict(zip(free, gains, strict=True)),
+        "information_gain": dict(zip(free, information_gains(z).tolist(), strict=True)),
+        "redraw_cost": dict(zip(free, np.nan_to_num(costs).tolist(), strict=True)),
         "map_lp": result.mode_log_density,
         "map_chi2": result.mode_chi2,
         "bins": int(problem.fitted.sum()),

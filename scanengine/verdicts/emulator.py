@@ -13,6 +13,7 @@ from scanengine.figures.results import Results
 _JUDGED = ("quantity", "coverage", "error")
 _WIDTHS = ("pull_width", "robust_pull_width", "spoilt_share")
 _PULL_WIDTHS = (0.8, 1.25)
+_NEGLIGIBLE_COST = 0.02  # in ln Z; no interval then widens by more than 2%
 _BEST_FIT_WIDTH = 2.0  # the bins of one point move together, so this is like a single pull
 
 
@@ -49,6 +50,8 @@ def hold_out(results: Results) -> Iterator[Finding]:
     verdict: Literal["fine", "check", ""] = "check"
     if not low <= width <= high:
         meaning = f"so its errors are too {'small' if width > high else 'large'}"
+        if _is_negligible(results, width) and not pulls["spoils"].any():
+            verdict, meaning = "fine", f"{meaning}, but they are negligible beside the data's"
     elif share > 0.5:
         meaning = "but its errors are too small at a few points and too large at the others"
     elif stored.attrs["kind"] == "closed form":
@@ -64,6 +67,12 @@ def hold_out(results: Results) -> Iterator[Finding]:
     if "log" in results["emulator"] and (count := int(results["emulator"]["log"].values.sum())):
         text += f" Bins emulated as logarithms: {count}."
     yield Finding("Emulator", f"{text} {attrs['choice']}", verdict)
+
+
+def _is_negligible(results: Results, width: float) -> bool:
+    """Tell whether the emulator's error, raised to its true size, leaves the fit as it is."""
+    cost = results["evidence"].get("emulator_cost") if "evidence" in results else None
+    return cost is not None and float(cost) * max(1, width) ** 2 < _NEGLIGIBLE_COST
 
 
 def best_fit(results: Results) -> Iterator[Finding]:

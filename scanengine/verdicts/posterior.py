@@ -6,6 +6,7 @@ from scanengine.figures.page import Finding, interval, written
 from scanengine.figures.results import Results
 
 _LEAST_GAIN = 0.05  # nats; a normal prior gains this much if it narrows by a fifth
+_LEAST_COST = 1.0  # as if, at given values of the others, a normal prior narrowed by two fifths
 
 
 def intervals(results: Results) -> Iterator[Finding]:
@@ -48,8 +49,18 @@ def prior_edges(results: Results) -> Iterator[Finding]:
 def unconstrained(results: Results) -> Iterator[Finding]:
     if (gains := results["summary"].attrs.get("information_gain")) is None:
         return
-    if idle := [name for name, gain in gains.items() if gain < _LEAST_GAIN]:
-        text = f"The data leave these at their prior, so they are not measured: {', '.join(idle)}."
+    costs = results["summary"].attrs.get("redraw_cost", {})
+    flat = [name for name, gain in gains.items() if gain < _LEAST_GAIN]
+    tied = [name for name in flat if costs.get(name, 0) > _LEAST_COST]
+    reasons = {
+        "The data leave these at their prior, so they are not measured": [
+            name for name in flat if name not in tied
+        ],
+        "The data measure these only in combination with another parameter, so each alone keeps "
+        "its prior": tied,
+    }
+    if flat:
+        text = " ".join(f"{why}: {', '.join(names)}." for why, names in reasons.items() if names)
         yield Finding("Unconstrained", text, "check")
     else:
         yield Finding("Unconstrained", "The data move every parameter from its prior.", "fine")

@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 # Raise this when a release judges the same results differently. Stores are then judged anew.
-REVISION = 1
+REVISION = 2
 
 
 def finished_stages(attributes: dict[str, Any]) -> list[str]:

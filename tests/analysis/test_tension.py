@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from scanengine.analysis import tension as module
-from scanengine.analysis.tension import goodness, significance, tension
+from scanengine.analysis.tension import goodness, significance, tension, tension_limit
 from scanengine.inference.discrepancy import SIZES, infer_term
 from scanengine.inference.residuals import Residuals, overall_shift
 
@@ -90,3 +90,9 @@ def test_the_posterior_of_the_discrepancys_size_matches_the_closed_form(linear, 
     assert converged
     assert (abs(found - exact / exact.sum()) < 4 * error + 1e-4).all()
     assert (SIZES[np.searchsorted(found.cumsum(), 0.5)] > 0.1) == bool(size)
+
+
+def test_many_sound_data_sets_rarely_pass_the_limit():
+    sigma = abs(np.random.default_rng(0).standard_normal((4000, 52)))
+    assert np.mean(sigma.max(axis=1) > tension_limit(sigma[0])) == pytest.approx(0.05, abs=0.011)
+    assert np.mean(sigma.max(axis=1) > 3) > 0.1 and tension_limit(sigma[0, :5]) == 3

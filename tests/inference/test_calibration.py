@@ -97,6 +97,18 @@ def test_a_flat_posterior_presses_on_no_edge():
     assert pressed_edges(draws, FLAT).tolist() == ["", "high"]
 
 
+def test_each_peak_is_judged_by_its_own_width():
+    rng, peak = np.random.default_rng(0), np.arange(20_000) % 2
+    draws = abs(rng.normal(np.array([[0.05, 0.0], [0.95, 0.5]])[peak], 0.005))
+    assert pressed_edges(draws, FLAT, peak=peak).tolist() == ["", "low"]
+
+
+def test_a_prior_that_gathers_at_its_own_edge_is_not_pressed():
+    prior = Prior(BOX, [Interval(0.01, 1.0, log=True)] * 2)
+    z = np.random.default_rng(0).normal([0, -3], 1, (20_000, 2))
+    assert pressed_edges(prior.to_unit(z), prior, z).tolist() == ["", "low"]
+
+
 @pytest.mark.parametrize("factor", [1e-9, 1e6])
 def test_the_units_of_the_data_do_not_matter(problem, factor):
     scaled = replace(

@@ -1,18 +1,23 @@
 """Results that must not be quoted as they stand say so, and sound ones raise no doubt."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import xarray as xr
 from scipy.stats import norm, qmc
 
 import scanengine
 from scanengine.analysis import bayes_factors
 from scanengine.errors import InputError
+from scanengine.figures.results import Results
 from scanengine.inputs import load_inputs
 from scanengine.pipeline.run import Run
 from scanengine.reading import read_results
 from scanengine.report import comparison
 from scanengine.report.page import sections
-from scanengine.verdicts.support import void_share
+from scanengine.verdicts.emulator import hold_out
+from scanengine.verdicts.support import gap_share, void_share
 from scanstore import open_group
 
 X = np.arange(1, 9) / 8
@@ -52,7 +57,25 @@ def warned(study, until="calibrate"):
 
 def test_a_sound_posterior_raises_no_doubt(study):
     found = warned(study(observable(curve(UNIT), curve(np.array([[0.6, 0.3]])))), None)
-    assert found.keys() <= {"Emulator"}  # An exact model's tiny errors need not be calibrated.
+    assert not found
+
+
+def test_wrong_errors_of_the_emulator_are_harmless_only_if_they_are_negligible():
+    rng = np.random.default_rng(0)
+    attrs = {"method": "pca", "kernel": "rbf", "n_pc": 1, "choice": ""}
+    for width, cost, verdict in [
+        (0.5, 0.01, "fine"),
+        (0.5, 1.0, "check"),
+        (3.0, 0.001, "fine"),
+        (3.0, 0.01, "check"),
+    ]:
+        pulls = rng.normal(0, width, (30, 8))
+        groups = {
+            "emulator": xr.Dataset(attrs=attrs),
+            "holdout": xr.Dataset({"pull": (("point", "bin"), pulls)}, attrs={"kind": "refits"}),
+            "evidence": xr.Dataset({"emulator_cost": cost}),
+        }
+        assert next(hold_out(Results(None, {}, groups))).verdict == verdict
 
 
 def test_two_equal_peaks_and_an_idle_parameter_are_named(study, tmp_path):
@@ -82,6 +105,40 @@ def test_an_empty_corner_is_outside_the_design_and_a_sparse_one_is_not():
     unit, draws = rng.random((100, 4)), rng.normal([0.9, 0.9, 0.5, 0.5], 0.02, (500, 4))
     assert void_share(unit[unit[:, :2].sum(axis=1) < 1.2], draws) > 0.9
     assert void_share(unit, draws) == void_share(rng.random((100, 17)), np.full((9, 17), 0.95)) == 0
+
+
+def test_a_gap_in_the_design_is_told_from_the_usual_space_between_points():
+    rng, centre = np.random.default_rng(0), np.full((1, 2), 0.5)
+    unit = qmc.LatinHypercube(2, rng=0).random(70)
+    assert gap_share(unit[np.linalg.norm(unit - centre, axis=1) > 0.36], centre) == 1
+    crowded = np.vstack([UNIT, 0.2 * rng.random((200, 2))])
+    grid = np.stack(np.meshgrid(*[[0, 0.5, 1]] * 4), axis=-1).reshape(-1, 4)
+    for sound in (unit, crowded, grid, *(rng.random((20 * d, d)) for d in (1, 2, 3, 8))):
+        assert gap_share(sound, rng.random((500, sound.shape[1]))) < 0.01
+
+
+def test_a_posterior_where_only_some_bins_fail(study):
+    value = np.where((UNIT[:, :1] > 0.35) & (X > 0.3), np.nan, curve(UNIT))
+    entry = observable(value, curve(np.array([[0.8, 0.5]]))) | {"x": X}
+    assert "predictions of y at x = 0.375 has a > 0.3" in warned(study(entry))["Extrapolation"]
+
+
+def test_two_peaks_in_opposite_empty_corners(study):
+    """Their mean lies in the middle of the design."""
+    design = qmc.LatinHypercube(2, rng=0).random(120)
+    design = design[abs(design[:, 0] - design[:, 1]) < 0.3]
+    value = np.c_[design.sum(axis=1), (design[:, 0] - design[:, 1]) ** 2]
+    emulator = {"method": "pca", "kernel": "rbf", "n_pc": 2}
+    found = warned(study(observable(value, [1, 0.36], 0.01), design, emulator=emulator))
+    assert "2 separate peaks" in found["Peaks"] and "in a corner" in found["Extrapolation"]
+
+
+def test_parameters_whose_sum_is_measured_are_not_called_unmeasured(study):
+    found = warned(study(observable(UNIT.sum(axis=1)[:, None] * [1, 2], [1, 2], 0.02)))
+    assert "only in combination" in found["Unconstrained"]
+    assert (
+        found["Unconstrained"].endswith(": a, b.") and "not measured" not in found["Unconstrained"]
+    )
 
 
 def test_a_fit_that_rests_on_the_emulators_error(study, tmp_path):
@@ -118,7 +175,7 @@ def test_a_reference_error_that_is_none_is_refused(study, raw):
 def test_a_shared_reference_widens_the_posterior_and_the_emulators_errors(study, tmp_path):
     truth = np.array([[0.6, 0.3]])
     data = curve(truth)[0]
-    warned(asked := study(observable(curve(UNIT), data) | {"reference_error": 0.03}))
+    warned(asked := study(observable(curve(UNIT), data) | {"reference_error": 0.03}), None)
     slope = (curve(truth + 1e-6 * np.eye(2)) - data) / 1e-6
     precision = slope / (0.01**2 + (0.03 * data) ** 2) @ slope.T
     found = open_group(tmp_path / "s.zarr", "summary")["std"].values
@@ -127,6 +184,9 @@ def test_a_shared_reference_widens_the_posterior_and_the_emulators_errors(study,
     std = emulator.predict(truth, return_std=True)[1][0]
     assert std == pytest.approx(0.03 * data, rel=0.1)
     assert emulator.predict(truth, return_cov=True)[1][0].diagonal() == pytest.approx(std**2)
+    bands = open_group(tmp_path / "s.zarr", "predictive").sel(probability=[0.16, 0.84])
+    total, alone = (np.ptp(bands[k].values, 1) / 2 for k in ("quantiles", "parameter_quantiles"))
+    assert total == pytest.approx(np.hypot(alone, 0.03 * data), rel=0.1)
 
 
 def test_a_selection_has_one_answer_however_it_is_asked_for(study, tmp_path):
@@ -213,6 +273,12 @@ def test_other_settings_of_the_emulator_make_no_other_model(study, tmp_path):
     assert other.startswith("The data favour") and "over wrong" in other
     (table,) = bayes_factors.table(models)
     assert len(table.rows) == 3
+    for name, cause in (("fine", "the uncertainties that they"), ("wrong", "different uncert")):
+        measured = models[name]["measurements"]
+        wider = {"measurements": measured.assign(covariance=4 * measured["covariance"])}
+        other = replace(models[name], groups=models[name].groups | wider)
+        (finding,) = bayes_factors.findings({"coarse": models["coarse"], name: other})
+        assert cause in finding.text and finding.verdict == "check"
 
 
 def test_a_mode_that_tempering_passes_by_is_found_with_the_default_emulator(study, tmp_path):

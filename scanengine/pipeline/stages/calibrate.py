@@ -11,7 +11,7 @@ from scanengine.study.schema import Study
 class Calibrate(Stage):
     """Samples the posterior and summarises it."""
 
-    name, revision = "calibrate", 2
+    name, revision = "calibrate", 3
     is_by_value = True
 
     def is_wanted(self, inputs: Inputs) -> bool:
