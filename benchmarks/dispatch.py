@@ -4,6 +4,7 @@ python benchmarks/dispatch.py [--million]
 """
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -71,20 +72,23 @@ def cost_per_task(folder, count=2000):
     from scanengine.cluster.pool import Pool
     from scanengine.cluster.progress import Progress
 
+    os.environ["SCAN_DASK"] = "always"
     progress = Progress(None, True, lambda: None)
     with Pool(Cluster(2), folder / "tasks.zarr", progress) as pool:
         for size in (10, count):
             progress.begin("tasks", size)
             start = time.process_time()
             pool.each(np.zeros, (), dict.fromkeys(range(size), 512), lambda *_: None)
-        return (time.process_time() - start) / count
+            seconds = time.process_time() - start
+    del os.environ["SCAN_DASK"]
+    return seconds / count
 
 
 def main(folder):
     ours = submit(folder / "a", "trivial", 50, 2000)
     plain = one_task_per_batch(100_000)
     detail = f"{ours.wall:.1f} s against {plain:.0f} s"
-    row("100,000 batches: rate / one task each", plain / ours.wall, "x", at_least=5, detail=detail)
+    row("100,000 batches: rate / one task each", plain / ours.wall, "x", at_least=10, detail=detail)
 
     imports = min(command_cost(sys.executable, "-c", "import xarray, zarr").wall for _ in range(5))
     for name, arguments, most in (("--help", [], 0.7), ("status", [folder / "a"], 2)):

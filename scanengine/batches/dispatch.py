@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import cloudpickle
 
 from scanengine.batches.messages import BatchGroup, GroupResult, Position, SimulatorStart
 from scanengine.batches.queue import BatchQueue
-from scanengine.batches.supervisor import end_simulator, run_group, set_time_limit
+from scanengine.batches.supervisor import run_group, set_time_limit
 from scanengine.batches.sweep import PointQueue
 from scanengine.cluster.pool import Pool
 from scanengine.cluster.progress import Progress
@@ -62,10 +61,8 @@ class Dispatcher:
             self.hashes, sampling.retries, self.store, self.simulation.seed_indices,
         )  # fmt: skip
         groups.begin_replays(opening)
-        is_light = self.simulation.is_deterministic
         try:
-            with self.pool.in_threads(end_simulator) if is_light else nullcontext():
-                self.pool.drain(run_group, (start,), groups)
+            self.pool.drain(run_group, (start,), groups)
         finally:
             groups.flush()
 

@@ -194,10 +194,11 @@ def end_simulators() -> None:
         _supervisors.popitem()[1].close()
 
 
-def end_simulator(thread: int) -> None:
-    """End the simulator's process of one thread, which has itself ended."""
-    _time_limits.clear()
-    if supervisor := _supervisors.pop(thread, None):
+def end_simulator() -> None:
+    """End the simulator's process of the calling thread."""
+    if supervisor := _supervisors.pop(threading.get_ident(), None):
+        for key in [key for key in list(_time_limits) if key[0] == supervisor.start.store]:
+            _time_limits.pop(key, None)
         supervisor.close()
 
 

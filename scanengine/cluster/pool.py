@@ -1,22 +1,25 @@
-"""Gives Dask a few tasks for each worker at a time, and fetches every result at once."""
+"""Gives each worker a few tasks at a time, and fetches every result at once."""
 
-import os
 import pickle
+import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, lru_cache
+from contextlib import ExitStack, suppress
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol
 
 import cloudpickle
+from threadpoolctl import threadpool_limits
 
 from scanengine.cluster.cluster import Cluster
 from scanengine.cluster.progress import Progress
-from scanengine.cluster.threads import Threads
+from scanengine.cluster.task import call
+from scanengine.cluster.threads import Pace, Threads, is_for_dask
 from scanengine.cluster.workers import Workers
 from scanengine.errors import RunError
 
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
 
 _TASKS_PER_WORKER = 2  # One runs while the next is on its way.
 _TICK_SECONDS = 0.2
+_QUICK_SECONDS = 1.0
+_MOST_COMPUTING_THREADS = 4  # More would only wait for the interpreter's lock.
 _LOSSES = 5  # A task is sent so many times more after Dask has given up on it for lost workers.
 
 
@@ -66,14 +71,26 @@ class _TaskList:
 
 
 class Pool(ExitStack):
-    """Runs tasks on a cluster, which it starts when the first of them comes."""
+    """Runs tasks on a cluster, which it starts when they are worth it.
 
-    def __init__(self, cluster: Cluster, store: Path, progress: Progress) -> None:
+    On one machine, threads of the driver take the first tasks, and each calls `clean_up` as it
+    ends. If the rest will take long, Dask is started beside them and takes over for good.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        store: Path,
+        progress: Progress,
+        clean_up: Callable[[], None] = lambda: None,
+    ) -> None:
         super().__init__()
         self._cluster, self._store, self.progress = cluster, store, progress
         self._started: tuple[Client, Workers] | None = None
         self._threads: Threads | None = None
+        self._clean_up, self._has_computed = clean_up, False
         self.finished = self.most_workers = 0
+        self.callback(self._end_threads)
 
     def each(
         self,
@@ -83,79 +100,112 @@ class Pool(ExitStack):
         keep: Callable[[int, Any], None],
     ) -> float:
         """`keep` the result of `function(*shared, item)` by key; return the longest duration."""
+        if not self._has_computed:
+            import_module("scipy.linalg")  # Its own BLAS must be loaded before it can be limited.
+            self.enter_context(threadpool_limits(1))
+            self._has_computed = True
         tasks = _TaskList(items, keep, self.progress)
-        self.drain(_timed, (function, shared), tasks)
+        self.drain(_timed, (function, shared), tasks, _MOST_COMPUTING_THREADS)
         return tasks.longest_seconds
 
-    @contextmanager
-    def in_threads(self, release: Callable[[int], None]) -> Iterator[None]:
-        """Within this block, spare a run on this machine the start of Dask. See `Threads`."""
-        self._threads = Threads(count, release) if (count := self._cluster.threads) else None
-        try:
-            yield
-        finally:
-            if threads := self._threads:
-                self._threads = None
-                threads.close()
-
     def drain(
-        self, function: Callable[..., Any], shared: tuple[Any, ...], tasks: TaskSource
+        self,
+        function: Callable[..., Any],
+        shared: tuple[Any, ...],
+        tasks: TaskSource,
+        most_threads: int = sys.maxsize,
     ) -> None:
         """Run `function(*shared, item)` until the source has no item left."""
         if not tasks.left:
             return
-        client, supply = self._start()
-        executor, common = client.get_executor(pure=False), cloudpickle.dumps((function, shared))
+        common, pace = cloudpickle.dumps((function, shared)), Pace()
+        threads = 0 if is_for_dask(len(common)) else min(self._cluster.threads, most_threads)
         in_flight: dict[Future[Any], tuple[Any, float, int]] = {}
+        in_threads: set[Future[Any]] = set()
         returned: SimpleQueue[Future[Any]] = SimpleQueue()
 
         def launch(item: Any, seconds: float, losses: int = 0) -> None:
-            future = executor.submit(_call, common, pickle.dumps(item), seconds)
+            arguments = common, pickle.dumps(item), seconds
+            if threads:
+                self._threads = self._threads or Threads(self._cluster.threads, self._clean_up)
+                in_threads.add(future := self._threads.submit(partial(call, *arguments)))
+            else:
+                future = self._start()[0].get_executor(pure=False).submit(call, *arguments)
             in_flight[future] = item, seconds, losses
             future.add_done_callback(returned.put)
 
         def collect(future: Future[Any]) -> None:
             """Let go of the future, or Dask would compute it again if its worker went away."""
             item, seconds, losses = in_flight.pop(future)
-            if _was_lost(future, losses):
+            if future not in in_threads and _was_lost(future, losses):
                 launch(item, seconds, losses + 1)
             else:
+                in_threads.discard(future)
                 self.finished += 1
                 tasks.finish(item, future.result())
+                pace.note(tasks.left)
+
+        def has_room() -> bool:
+            """A thread's task is queued only behind short ones, since Dask cannot take it over."""
+            is_quick = all(0 < seconds < _QUICK_SECONDS for _, seconds, _ in in_flight.values())
+            may_queue = not in_threads or (is_quick and workers == self._cluster.threads)
+            return len(in_flight) < workers * (_TASKS_PER_WORKER if may_queue else 1)
 
         workers, next_tick = 0, 0.0
         while tasks.left or in_flight:
             if time.monotonic() >= next_tick:
-                workers = self._tick(client, supply, tasks)
+                if not threads or pace.is_slow(tasks.left, threads):
+                    self._start()
+                connected = self._count_workers(tasks.left)
+                threads = 0 if connected and connected >= min(threads, tasks.left) else threads
+                if not (threads or in_threads):
+                    self._end_threads()
+                workers = threads or connected
+                self._tick(tasks, workers)
                 next_tick = time.monotonic() + _TICK_SECONDS * (1 if workers else 0.25)
-            while len(in_flight) < _TASKS_PER_WORKER * workers and (task := tasks.take(workers)):
+            while has_room() and (task := tasks.take(workers)):
                 launch(*task)
             with suppress(Empty):
                 collect(returned.get(timeout=max(0, next_tick - time.monotonic())))
 
     def broadcast(self, function: Callable[[], None]) -> None:
-        """Call a function once on each worker that is connected."""
+        """Call a function once in each process that runs tasks."""
         if self._threads:
             function()
-        elif self._started:
+        if self._started:
             self._started[0].run(function, on_error="ignore")
 
-    def _start(self) -> tuple["Client | Threads", Workers]:
-        if self._threads:
-            return self._threads, Workers()
+    def release(self, function: Callable[[], None]) -> None:
+        """Free what idle workers hold: threads clean up and end, and Dask's call `function`."""
+        self._end_threads()
+        self.broadcast(function)
+
+    def _end_threads(self) -> None:
+        if threads := self._threads:
+            self._threads = None
+            threads.close()
+
+    def _start(self) -> tuple["Client", Workers]:
         if self._started is None:
             self._started = self.enter_context(self._cluster.start(self._store))
             if self._cluster.dashboard:
                 self.progress.say(f"Dashboard: {self._started[0].dashboard_link}")
         return self._started
 
-    def _tick(self, client: "Client | Threads", supply: Workers, tasks: TaskSource) -> int:
-        workers = sum(client.nthreads().values())
+    def _count_workers(self, left: int) -> int:
+        """Count Dask's workers, and see to it that there are enough for the tasks `left`."""
+        if self._started is None:
+            return 0
+        client, supply = self._started
+        workers = int(sum(client.nthreads().values()))
+        supply.maintain(left, workers, self.finished)
+        self.progress.note(jobs=supply.jobs)
+        return workers
+
+    def _tick(self, tasks: TaskSource, workers: int) -> None:
         self.most_workers = max(self.most_workers, workers)
-        supply.maintain(tasks.left, workers, self.finished)
         tasks.tick()
-        self.progress.update(workers=workers, jobs=supply.jobs)
-        return int(workers)
+        self.progress.update(workers=workers)
 
 
 def _was_lost(future: Future[Any], losses: int) -> bool:
@@ -174,37 +224,3 @@ def _was_lost(future: Future[Any], losses: int) -> bool:
 def _timed(function: Callable[..., Any], shared: tuple[Any, ...], item: tuple[int, Any]) -> Any:
     start = time.perf_counter()
     return function(*shared, item[1]), time.perf_counter() - start
-
-
-def _call(common: bytes, item: bytes, seconds: float) -> Any:
-    """Run one task on a worker. What all tasks have in common is unpickled only once."""
-    _retire_unless_time_for(seconds)
-    function, shared = _unpack(common)
-    return function(*shared, pickle.loads(item))
-
-
-@lru_cache(maxsize=1)
-def _unpack(common: bytes) -> Any:
-    from threadpoolctl import threadpool_limits
-
-    unpacked = pickle.loads(common)
-    threadpool_limits(1)  # Someone else may have started this worker with more threads.
-    return unpacked
-
-
-@cache
-def _first_task() -> float:
-    return time.time()
-
-
-def _retire_unless_time_for(seconds: float) -> None:
-    """A worker whose job would end first leaves the task to another; a fresh one always tries."""
-    is_fresh = -_first_task() + time.time() < 0.1
-    if not is_fresh and time.time() + 1.2 * seconds + 3 > float(os.getenv("SCAN_JOB_END", "inf")):
-        from distributed import Reschedule, get_worker
-
-        worker = get_worker()
-        time.sleep(1)  # lets the driver fetch the last result
-        worker.loop.add_callback(worker.close, reason="wall time")
-        time.sleep(1)
-        raise Reschedule

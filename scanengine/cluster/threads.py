@@ -1,40 +1,89 @@
-"""Threads of the driver in the place of Dask's workers, for tasks that only watch a process.
+"""Threads of the driver, which run tasks until the work proves worth the start of Dask.
 
-Starting Dask takes seconds, which is longer than many a scan of a quick function.
+Starting Dask takes seconds, which is longer than many a scan or fit.
 """
 
+import os
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any
+
+_WORTH_DASK_SECONDS = 10.0
+_WATCH_SECONDS = 1.0  # The pace of the tasks is judged after this long.
+_LARGEST_BYTES = 4 << 20  # Larger inputs mean arrays that should not pile up in one process.
+_PARTING_SECONDS = 2.0
 
 _own = threading.local()
 
 
 class Threads:
-    """Offers what the pool uses of a Dask client. `release(thread)` cleans up after each thread."""
+    """An executor whose threads never hold up an exit. Each calls `clean_up` as it ends."""
 
-    def __init__(self, count: int, release: Callable[[int], None]) -> None:
-        self._count, self._release = count, release
-        self._closed, self._started = threading.Event(), list[int]()
-        self._executor = ThreadPoolExecutor(count, initializer=self._start)
+    def __init__(self, count: int, clean_up: Callable[[], None]) -> None:
+        self.count, self._clean_up, self._closed = count, clean_up, threading.Event()
+        self._tasks: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
+        for thread in self._threads:
+            thread.start()
 
-    def get_executor(self, pure: bool) -> ThreadPoolExecutor:
-        return self._executor
-
-    def nthreads(self) -> dict[str, int]:
-        return {"driver": self._count}
+    def submit(self, task: Callable[[], Any]) -> Future[Any]:
+        self._tasks.put((future := Future[Any](), task))
+        return future
 
     def close(self) -> None:
+        """End the threads. One that is in a long calculation is left to finish it unseen."""
         self._closed.set()
-        self._executor.shutdown(cancel_futures=True)
-        for thread in self._started:
-            self._release(thread)
+        for _ in self._threads:
+            self._tasks.put(None)
+        end = time.monotonic() + _PARTING_SECONDS
+        for thread in self._threads:
+            thread.join(max(0, end - time.monotonic()))
 
-    def _start(self) -> None:
+    def _work(self) -> None:
         _own.closed = self._closed
-        self._started.append(threading.get_ident())
+        while (entry := self._tasks.get()) and not self._closed.is_set():
+            future, task = entry
+            try:
+                future.set_result(task())
+            except BaseException as error:
+                future.set_exception(error)
+            del entry, future, task  # An idle thread must not keep a large result alive.
+        self._clean_up()
+
+
+class Pace:
+    """Tells from the first tasks whether the rest would take long enough to be worth Dask.
+
+    The clock starts when the first task ends, because that one also imports and compiles.
+    """
+
+    def __init__(self) -> None:
+        self._first: tuple[float, int] | None = None
+
+    def note(self, left: int) -> None:
+        """Note that a task has ended."""
+        self._first = self._first or (time.monotonic(), left)
+
+    def is_slow(self, left: int, running: int) -> bool:
+        if self._first is None or left <= running:
+            return False
+        elapsed, done = time.monotonic() - self._first[0], self._first[1] - left
+        return elapsed > _WATCH_SECONDS and elapsed * left > _WORTH_DASK_SECONDS * (done + running)
+
+
+def is_for_dask(shared_bytes: int) -> bool:
+    """Tell whether tasks must skip the threads, by the size of their input or the user's wish."""
+    return shared_bytes > _LARGEST_BYTES or os.getenv("SCAN_DASK") == "always"
+
+
+def is_driver() -> bool:
+    """Tell a task whether it runs in a thread of the driver."""
+    return hasattr(_own, "closed")
 
 
 def is_abandoned() -> bool:
     """Tell a task whether it runs in a thread whose run is over. A thread cannot be killed."""
-    return hasattr(_own, "closed") and _own.closed.is_set()
+    return is_driver() and _own.closed.is_set()

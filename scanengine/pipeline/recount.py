@@ -74,7 +74,7 @@ def recount(batches: StoredBatches) -> None:
                 raise RunError(f"{found}\n{failure.log}".strip())
 
     batches.dispatcher.run(queues, "counting kept events", stop_at_failure)
-    batches.run.pool.broadcast(end_simulators)  # They have learnt time limits, and hold old bytes.
+    batches.run.pool.release(end_simulators)  # They have learnt time limits, and hold old bytes.
 
 
 def _with_work(batches: StoredBatches) -> list[CountedTables]:

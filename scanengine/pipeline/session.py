@@ -10,7 +10,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from scanengine.batches.supervisor import end_simulators
+from scanengine.batches.supervisor import end_simulator, end_simulators
 from scanengine.cluster.cluster import Cluster
 from scanengine.cluster.pool import Pool
 from scanengine.cluster.progress import Progress
@@ -41,9 +41,9 @@ def driving(
 
         progress, state, message = Progress(writer.path, quiet, stop_if_asked), "done", ""
         try:
-            with _disk_errors(store), Pool(cluster, writer.path, progress) as pool:
+            with _disk_errors(store), Pool(cluster, writer.path, progress, end_simulator) as pool:
                 if cluster.client:  # Its workers outlive the run, but the simulators should not.
-                    pool.callback(pool.broadcast, end_simulators)
+                    pool.callback(pool.release, end_simulators)
                 yield Run(inputs, writer, pool, progress, partial_predictions)
         except (Stopped, KeyboardInterrupt):
             state = "stopped"

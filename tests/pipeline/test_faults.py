@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 import scanengine
-import scanstore.writer
 from scanengine import RunError
 from scanengine.batches import queue as tracks
 from scanengine.pipeline.stored_batches import StoredBatches
@@ -103,7 +102,8 @@ def test_a_point_that_always_fails_is_given_up(project):
     assert sum(point == 0 for point, _ in project.calls()) < 500
 
 
-def test_a_lost_worker_is_not_the_simulators_failure(project):
+def test_a_lost_worker_is_not_the_simulators_failure(project, monkeypatch):
+    monkeypatch.setenv("SCAN_DASK", "always")
     project.set(sampling={"retries": 0})
     project.model("""
         with open("calls") as calls:
@@ -161,7 +161,7 @@ def test_a_full_disk_leaves_a_store_that_resumes(project, monkeypatch):
 
     project.set(sampling={"batches": 4})
     with monkeypatch.context() as patch:
-        patch.setattr(scanstore.writer.os, "fsync", full)
+        patch.setattr(os, "fsync", full)
         with pytest.raises(RunError, match="No space left"):
             simulate(project)
     np.testing.assert_array_equal(project.sums()[:, :, :2], kept)

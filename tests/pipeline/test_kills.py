@@ -62,7 +62,7 @@ def test_nothing_is_lost_or_half_written(new_project):
         with project.running("--workers", "2") as driver:
             while driver.poll() is None and stage_of(project, driver) < target:
                 stored |= inspect(project, final)
-            end = time.monotonic() + rng.uniform(0, (0.3, 4.5, 2.5, 0.3, 0.5)[target])
+            end = time.monotonic() + rng.uniform(0, (0.3, 2.5, 1.0, 0.3, 0.3)[target])
             while time.monotonic() < end and stage_of(project, driver) == target:
                 stored |= inspect(project, final)
             assert driver.poll() in (None, 0), driver.stderr.read()

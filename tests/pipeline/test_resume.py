@@ -21,6 +21,7 @@ def simulate(project, **options):
 def test_workers_do_not_change_results_and_a_second_submit_does_nothing(new_project, monkeypatch):
     one, two = new_project("one"), new_project("two")
     for workers, project in enumerate((one, two), 1):
+        monkeypatch.setenv("SCAN_DASK", "always" if workers == 2 else "")
         project.with_data()
         assert scanengine.submit(project.study, workers=workers, quiet=True).state == "done"
     assert "/posterior" in one.tree().groups

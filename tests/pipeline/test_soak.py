@@ -52,7 +52,7 @@ def damage(project, rng):
 
 
 @pytest.mark.soak
-def test_random_faults_change_no_bit(new_project):
+def test_random_faults_change_no_bit(new_project, monkeypatch):
     reference, project = new_project("reference"), new_project("disturbed")
     for each in (reference, project):
         each.with_data()
@@ -67,6 +67,7 @@ def test_random_faults_change_no_bit(new_project):
     while faults.total() < FAULTS:
         shutil.rmtree(project.store, ignore_errors=True)
         for stage in STAGES:
+            monkeypatch.setenv("SCAN_DASK", rng.choice(["always", ""]))
             if killed := kill_in(project, stage.name, rng):
                 faults[f"kill in {killed}"] += 1
             if project.store.exists() and (project.store / "backup/index.json").exists():

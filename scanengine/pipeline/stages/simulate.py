@@ -55,7 +55,7 @@ class Simulate(Stage):
             for system in batches.systems:
                 batches.prepare_media(system)
             failures = add_batches(batches, batches, batches.systems, "batches")
-            run.pool.broadcast(end_simulators)
+            run.pool.release(end_simulators)
             failed = {"failures": failures} if failures.sizes["failure"] else {}
         for system in batches.systems:
             refuse_ignored_seed(batches, system)
