@@ -4,6 +4,7 @@ numba's own cache misses edits to the functions and constants of other files, an
 pair a processor with another one's code when processes write at once. This cache replaces it.
 """
 
+import fcntl
 import hashlib
 import inspect
 import marshal
@@ -15,19 +16,22 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar, overload
+from typing import IO, Any, TypeVar, overload
 
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _STARTED = time.time()
+_PATIENCE_SECONDS = 180.0
 _SWITCHES = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "USING_SVML")
 # Counting references costs as much as the arithmetic of the innermost calls, so functions that
 # allocate nothing go without.
@@ -101,6 +105,24 @@ def _describe(value: Any, package: str, seen: set[Any], names: list[str]) -> Ite
         yield from _describe(part, package, seen, names)
 
 
+def _read(path: Path, origin: bytes) -> bytes | None:
+    """Return the code in a cache file, unless it is damaged, stale or someone else's."""
+    with suppress(OSError), path.open("rb") as file:
+        digest, data, status = file.read(32), file.read(), os.fstat(file.fileno())
+        if _is_private(status) and digest == hashlib.sha256(origin + data).digest():
+            return data
+    return None
+
+
+def _wait_for_turn(lock: IO[bytes]) -> None:
+    """Lock a file. A process that keeps it for too long only costs us a compilation."""
+    end = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < end:
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.02)
+
+
 class _Cache(caching.NullCache):
     """Keeps a file for each installation, function, signature and processor.
 
@@ -109,6 +131,7 @@ class _Cache(caching.NullCache):
 
     def __init__(self, function: Any) -> None:
         self._function = function
+        self._turns: dict[Path, IO[bytes]] = {}
 
     def _locate(self, signature: Any, codegen: Any) -> tuple[Path, bytes]:
         function, home = self._function, self._function.__module__
@@ -122,14 +145,27 @@ class _Cache(caching.NullCache):
         return folder / name, repr(origin).encode()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        """Return the stored code. If there is none, wait for any process that is compiling it."""
+        rtsys.initialize(target_context)  # A full refresh would import numba's whole compiler.
         with suppress(OSError):
             path, origin = self._locate(sig, target_context.codegen())
-            with path.open("rb") as file:
-                digest, data, status = file.read(32), file.read(), os.fstat(file.fileno())
-            if _is_private(status) and digest == hashlib.sha256(origin + data).digest():
+            data = _read(path, origin)
+            if data is None and path not in self._turns:
+                self._turns[path] = path.with_name(f"{path.name}.lock").open("ab")
+                _wait_for_turn(self._turns[path])
+                data = _read(path, origin)
+            if data is not None:
                 return compiler.CompileResult._rebuild(target_context, *pickle.loads(data))
         return None
+
+    def in_turn(self, compile_: Callable[[Any], Any], signature: Any) -> Any:
+        """Load or compile, and then let the other processes go on, even after an error."""
+        with global_compiler_lock:
+            try:
+                return compile_(signature)
+            finally:
+                while self._turns:
+                    self._turns.popitem()[1].close()
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:  # addresses hold in this process only
@@ -162,12 +198,15 @@ class _Decorator:
         compiled = self._decorator(**self._options)(function)
         if self._cached and compiled is not function:
             compiled._cache = _Cache(function)
+            compiled.compile = partial(compiled._cache.in_turn, compiled.compile)
+            # numba would import every installed extension, such as awkward's, even to load code.
+            compiled._compilation_chain_init_hook = lambda: None
         return compiled
 
 
 # Python calls these, and their machine code is kept on disk. An entry allocates nothing.
-jit = _Decorator(numba.njit, cached=True)
-entry = jit(nogil=True, **NO_ALLOCATION)
+jit = _Decorator(numba.njit, cached=True, nogil=True)
+entry = jit(**NO_ALLOCATION)
 # These are compiled into their compiled callers. Called from Python, they run as plain Python.
 formula = _Decorator(register_jitable, inline="never")
 inner = formula(forceinline=True, **NO_ALLOCATION)

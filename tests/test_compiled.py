@@ -72,6 +72,10 @@ def edit(path, old, new, seconds_older=0):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns - seconds_older * 10**9))
 
 
+def code_files(folder):
+    return [file for file in folder.glob("cache/*/*") if file.suffix != ".lock"]
+
+
 def copy_of_the_source(folder):
     shutil.copytree(SOURCE, folder / "scanengine", ignore=shutil.ignore_patterns("__pycache__"))
     return folder / "scanengine"
@@ -85,7 +89,7 @@ def test_an_edit_recompiles_what_depends_on_it_whatever_the_files_times(package)
     assert run(package) == (212, 0, ["total"])
     edit(package / "demo/constants.py", "[10]", "[20]")
     assert run(package) == (222, 0, ["total"])
-    assert len(list(package.glob("cache/*/*"))) == 2
+    assert len(code_files(package)) == 2
 
 
 def test_a_process_that_outlives_an_edit_leaves_no_stale_code(package):
@@ -97,14 +101,16 @@ def test_a_process_that_outlives_an_edit_leaves_no_stale_code(package):
 def test_processors_compile_at_once_into_one_folder_and_each_finds_its_own(package):
     kinds = [{}, {"NUMBA_CPU_NAME": "generic"}]
     processes = [start(package, **kind) for kind in kinds * 2]
-    assert [result(process)[0] for process in processes] == [111] * 4
-    assert len(list(package.glob("cache/*/*"))) == 4
+    values, _, compiled_here = zip(*map(result, processes), strict=True)
+    assert values == (111,) * 4
+    assert sum(map(len, compiled_here)) == 4, "each function is compiled once for each processor"
+    assert len(code_files(package)) == 4
     assert [run(package, **kind) for kind in kinds] == [(111, 0, [])] * 2
 
 
 def test_files_that_are_cut_short_or_that_others_can_write_are_not_loaded(package):
     run(package)
-    first, second = package.glob("cache/*/*")
+    first, second = code_files(package)
     first.write_bytes(first.read_bytes()[:-10])
     second.chmod(0o666)
     assert run(package) == (111, 0, BOTH)
