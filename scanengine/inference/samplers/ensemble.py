@@ -15,6 +15,7 @@ from scanengine.inference.mixture import Mixture, fit_mixture, fit_modes, resamp
 from scanengine.inference.samplers.base import Chains, Mapper, SamplerSettings, Target
 
 _FIRST_THIN = 4
+_NO_THINNING = 0.6  # Above this acceptance, about every other step gives an independent draw.
 _COMPONENTS = 24
 _MOST_EXCHANGES = 8
 
@@ -27,6 +28,7 @@ def sample(
     thin = min(_FIRST_THIN, longest)
     ensembles = mapper(_start, rng.spawn(settings.chains), (target, settings, thin))
     while True:
+        thin = max(ensemble.thin for ensemble in ensembles)
         z = np.stack([ensemble.draws for ensemble in ensembles])
         log_prob = np.stack([ensemble.log_prob for ensemble in ensembles])
         verdict = judge(z, log_prob, settings.ess)
@@ -57,8 +59,8 @@ class _Ensemble:
         def log_prob(z: Floats) -> Floats:
             return np.asarray(beta * target.log_likelihood(z) - 0.5 * np.vecdot(z, z))
 
-        jump = IndependenceMove(proposal, self.rng)
         share = float(np.clip(4 * self.acceptance, 0.3, 0.85))
+        jump = IndependenceMove(proposal, round(share * steps * thin), self.rng)
         moves = [(jump, share), (DifferenceMove(self.rng), 1 - share)]
         sampler = emcee.EnsembleSampler(*self.z.shape, log_prob, moves=moves, vectorize=True)
         state = emcee.State(
@@ -94,11 +96,14 @@ class _Ensemble:
             if (np.abs(after - before) <= 3 * np.sqrt((after + before) / len(self.z))).all():
                 return
 
-    def record(self, target: Target, burn_in: Floats, steps: int, thin: int) -> "_Ensemble":
+    def record(
+        self, target: Target, burn_in: Floats, steps: int, thin: int, is_first: bool = False
+    ) -> "_Ensemble":
         """Freeze a proposal fitted to the draws of `burn_in`, settle under it, and draw anew."""
         proposal = self.proposal(target, burn_in)
         self.run(target, proposal, 1.0, 1, 4 * self.mixing_time())
-        self.run(target, proposal, 1.0, steps, thin)
+        self.thin = 1 if is_first and self.acceptance > _NO_THINNING else thin
+        self.run(target, proposal, 1.0, steps, self.thin)
         return self
 
 
@@ -122,7 +127,7 @@ def _start(
     ensemble.spread_over_modes(target)
     walkers = slice(settings.walkers)
     ensemble.z, ensemble.values = ensemble.z[walkers], ensemble.values[walkers]
-    return ensemble.record(target, ensemble.draws, settings.steps, thin)
+    return ensemble.record(target, ensemble.draws, settings.steps, thin, is_first=True)
 
 
 def _extend(target: Target, settings: SamplerSettings, thin: int, past: _Ensemble) -> _Ensemble:

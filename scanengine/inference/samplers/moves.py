@@ -8,6 +8,8 @@ from emcee.state import State
 from scanengine.arrays import Bools, Floats
 from scanengine.inference.mixture import Mixture
 
+_STOCK = 4096
+
 
 class _Metropolis(Move):  # type: ignore[misc]
     """This move counts its proposals, and accepts them without a loop over walkers."""
@@ -18,9 +20,8 @@ class _Metropolis(Move):  # type: ignore[misc]
         self.accepted = 0
 
     def accept(
-        self, model: Model, state: State, walkers: slice, z: Floats, log_factor: Floats | float
+        self, state: State, walkers: slice, z: Floats, log_prob: Floats, log_factor: Floats | float
     ) -> Bools:
-        log_prob = model.log_prob_fn(z)
         gain = log_prob - state.log_prob[walkers] + log_factor
         accepted = np.asarray(gain > -self.rng.standard_exponential(len(z)))
         np.copyto(state.coords[walkers], z, where=accepted[:, None])
@@ -31,24 +32,30 @@ class _Metropolis(Move):  # type: ignore[misc]
 
 
 class IndependenceMove(_Metropolis):
-    """Propose fresh draws from a fixed mixture (the independence sampler of Tierney 1994)."""
+    """Propose fresh draws from a fixed mixture (the independence sampler of Tierney 1994).
 
-    def __init__(self, mixture: Mixture, rng: np.random.Generator) -> None:
+    They do not depend on the walkers, so those of many `steps` are drawn and evaluated at once.
+    """
+
+    def __init__(self, mixture: Mixture, steps: int, rng: np.random.Generator) -> None:
         super().__init__(rng)
-        self._mixture = mixture
-        self._stock: Floats = np.empty((0, 0))
+        self._mixture, self._steps = mixture, steps
+        self._stock: list[tuple[Floats, Floats, Floats]] = []
 
     def propose(self, model: Model, state: State) -> tuple[State, Bools]:
         """Advance every walker by one step."""
-        count = len(state.coords)
-        if len(self._stock) < count:
-            stock = self._mixture.sample(max(count, 4096), self.rng)
-            self._stock = stock[self.rng.permutation(len(stock))]
-        z, self._stock = self._stock[:count], self._stock[count:]
-        both = np.concatenate([state.coords, z])
-        log_proposal = np.log(self._mixture.ratio(both)) - 0.5 * np.vecdot(both, both)
-        factor = log_proposal[:count] - log_proposal[count:]
-        return state, self.accept(model, state, slice(None), z, factor)
+        if not self._stock:
+            steps = int(np.clip(self._steps, 1, max(1, _STOCK // len(state.coords))))
+            z = self.rng.permutation(self._mixture.sample(steps * len(state.coords), self.rng))
+            columns = z, model.log_prob_fn(z), self._log_density(z)
+            self._stock = list(zip(*(np.split(each, steps) for each in columns), strict=True))
+            self._steps -= steps
+        z, log_prob, log_density = self._stock.pop()
+        factor = self._log_density(state.coords) - log_density
+        return state, self.accept(state, slice(None), z, log_prob, factor)
+
+    def _log_density(self, z: Floats) -> Floats:
+        return np.asarray(np.log(self._mixture.ratio(z)) - 0.5 * np.vecdot(z, z))
 
 
 class DifferenceMove(_Metropolis):
@@ -64,5 +71,6 @@ class DifferenceMove(_Metropolis):
             first, second = guides[self.rng.integers(len(guides), size=(2, len(z)))]
             # Curved ridges need steps well below the Gaussian optimum.
             scale = 2.38 / np.sqrt(2 * size) * 10 ** self.rng.uniform(-0.7, 0.1, (len(z), 1))
-            accepted.append(self.accept(model, state, walkers, z + scale * (first - second), 0.0))
+            z = z + scale * (first - second)
+            accepted.append(self.accept(state, walkers, z, model.log_prob_fn(z), 0.0))
         return state, np.concatenate(accepted)
