@@ -1,37 +1,58 @@
 """Read a store for a report or a verdict."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+import xarray as xr
 
 from scanengine.errors import RunError
 from scanengine.figures.results import Results
-from scanstore import attributes, open_tree
-from scanstore.layout import StorePath
+from scanstore.layout import StoreError, StorePath, attributes, nodes, read_index
+from scanstore.reading import load_groups
 
 _UNREAD = ("batches", "checks", "spectra")
 _ATTEMPTS = 3
+_SMALL_BYTES = 8 << 20
 
 
 def read_results(path: StorePath, only: Sequence[str] = (), lazily: bool = False) -> Results:
     """Return the groups that a report needs, or `only` those named. Media are read lazily.
 
-    So is all else with `lazily`, which suits a store that no other process is changing.
+    So is any large group with `lazily`, which suits a store that no other process is changing.
     """
     for _ in range(_ATTEMPTS):  # A running driver may withdraw a stage while it is read.
-        tree = open_tree(path)
-        attrs = {str(key): value for key, value in tree.attrs.items()}
-        nodes = {node.path.strip("/"): node for node in tree.descendants}
-        groups = {
-            name: node.to_dataset()
-            for name, node in nodes.items()
-            if (name in only if only else not name.startswith(_UNREAD))
-        }
-        for name, group in groups.items():
-            if not (lazily or name.startswith("media")):
-                group.load()
-        now = attributes(path).get("stages", {})
-        if all(now.get(stage) == record for stage, record in attrs.get("stages", {}).items()):
-            tables = (node.attrs for name, node in nodes.items() if name.startswith("batches"))
+        index = read_index(path)
+        attrs, listed = index["attributes"], nodes(index)
+        names = [name for name, node in listed.items() if node["node_type"] == "group"]
+        wanted = [n for n in names if (n in only if only else not n.startswith(_UNREAD))]
+        media = [name for name in wanted if name.startswith("media")]
+        others = [name for name in wanted if name not in media]
+        try:
+            groups = load_groups(path, others, _SMALL_BYTES if lazily else math.inf)
+            groups |= load_groups(path, media, 0)
+        except StoreError:
+            if _is_unchanged(path, attrs):
+                raise
+            continue
+        if _is_unchanged(path, attrs):
+            tables = (listed[name]["attributes"] for name in names if name.startswith("batches"))
             layouts = {k: v for table in tables for k, v in table.get("layouts", {}).items()}
-            return Results(Path(path), attrs, groups, layouts)
+            return Results(Path(path), attrs, _with_inherited_axes(groups), layouts)
     raise RunError(f"{path} keeps changing while it is read. Try again in a moment.")
+
+
+def _is_unchanged(path: StorePath, before: dict[str, Any]) -> bool:
+    now = attributes(path).get("stages", {})
+    return all(now.get(stage) == record for stage, record in before.get("stages", {}).items())
+
+
+def _with_inherited_axes(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+    """Give each group the axes of the one above it, as a DataTree does."""
+    for name in sorted(groups):
+        if (parent := groups.get(name.rpartition("/")[0])) is not None:
+            groups[name] = groups[name].assign_coords(
+                {key: parent[key].variable for key in parent.indexes}
+            )
+    return groups

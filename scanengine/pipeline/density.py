@@ -11,7 +11,7 @@ from scanengine.inference.density import LogPosterior
 from scanengine.inference.discrepancy import with_discrepancy
 from scanengine.study.schema import Study, make_study
 from scanstore.layout import StorePath, attributes
-from scanstore.reading import groups, open_group
+from scanstore.reading import groups, load_groups, open_group
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _Stored:
         return group in groups(self.store)
 
     def read(self, group: str) -> xr.Dataset:
-        return open_group(self.store, group).load()
+        return load_groups(self.store, [group])[group]
 
 
 def log_posterior(store: StorePath) -> LogPosterior:

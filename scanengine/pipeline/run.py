@@ -18,7 +18,7 @@ from scanengine.inputs import Inputs
 from scanengine.pipeline.checkpoint import Checkpoint
 from scanengine.pipeline.provenance import Record
 from scanengine.study.schema import Study
-from scanstore import open_group
+from scanstore.reading import load_groups
 from scanstore.writer import Writer
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Run:
     def read(self, group: str) -> xr.Dataset:
         """Return a stored group, in memory."""
         if group not in self._loaded:
-            self._loaded[group] = open_group(self.writer.path, group).load()
+            self._loaded |= load_groups(self.writer.path, [group])
         return self._loaded[group].copy()
 
     def predictions(self, fraction: float) -> xr.Dataset:

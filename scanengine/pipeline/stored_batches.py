@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
+from urllib.parse import quote
 
 import numpy as np
 import xarray as xr
@@ -201,7 +202,9 @@ def _layouts(columns: Columns, prefix: str) -> tuple[dict[str, Any], dict[str, x
             "axes": path,
         }
         if path:
-            axes[path] = xr.Dataset(**layout.labels)
+            frame = xr.Dataset(**layout.labels)  # A coordinate's name becomes that of a folder.
+            safe = {key: quote(str(key), safe="").replace(".", "%2E") for key in frame.coords}
+            axes[path] = frame.rename({key: new for key, new in safe.items() if new != key})
     return described, axes
 
 

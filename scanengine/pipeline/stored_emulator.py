@@ -8,7 +8,7 @@ from scanengine.inference.context import read_emulator
 from scanengine.study.categories import BY_VALUE, categories
 from scanengine.study.space import Space
 from scanstore.layout import StorePath
-from scanstore.reading import groups, open_group
+from scanstore.reading import groups, load_groups, open_group
 
 
 def load_regressor(store: StorePath) -> Regressor:
@@ -19,7 +19,7 @@ def load_regressor(store: StorePath) -> Regressor:
     reference = reference_covariance(open_group(store, "predictions"))
 
     def load(group: str) -> Regressor:
-        stored = open_group(store, group).load()
+        stored = load_groups(store, [group])[group]
         return Regressor.stored(space, stored.attrs, read_emulator(stored), reference)
 
     if not space.levels:

@@ -16,7 +16,7 @@ class Layout:
 
     Attributes:
         dims: The names of the dimensions, if it is an xarray object.
-        digest: The hash of that object's coordinates, which all batches must share.
+        digest: The hash of that object's coordinates and units, which all batches must share.
         labels: Its `coords` and `attrs`. Only the first batches bring them along.
     """
 
@@ -36,8 +36,10 @@ class Layout:
         content = sorted(
             (name, dims, values.tolist()) for name, (dims, values, _) in coords.items()
         )
+        described = {"": value, **value.coords.variables}.items()
+        units = sorted((str(k), str(v.attrs["units"])) for k, v in described if "units" in v.attrs)
         labels = {"coords": coords, "attrs": _as_json(value.attrs)}
-        digest = sha256(repr(content).encode()).hexdigest()[:16]
+        digest = sha256(repr([*content, *units]).encode()).hexdigest()[:16]
         return cls(value.shape, tuple(map(str, value.dims)), digest, labels)
 
     @property
@@ -56,8 +58,8 @@ class Layout:
             return f"the dimensions {other.dims}, and not {self.dims} as elsewhere"
         if other.digest != self.digest:
             return (
-                "other coordinates than elsewhere. All points share them, so return a coordinate "
-                "that varies as an output of its own"
+                "other coordinates or units than elsewhere. All points share them, so return a "
+                "coordinate that varies as an output of its own"
             )
         return ""
 

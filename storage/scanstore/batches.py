@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scanstore.writer import Writer, points_per_chunk
+from scanstore.encoding import points_per_chunk
+from scanstore.writer import Writer
 
 Cell = tuple[int, int, int]  # point, stratum, batch
 

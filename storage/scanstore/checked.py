@@ -1,4 +1,4 @@
-"""zarr's access to a store, with every chunk compared with the store's list as it is read."""
+"""Access to a store's files, with every chunk compared with the store's list as it is read."""
 
 import asyncio
 import json
@@ -10,15 +10,8 @@ from zarr.abc.store import ByteRequest
 from zarr.buffer import default_buffer_prototype
 from zarr.storage import LocalStore
 
-from scanstore.integrity import ChunkList, StoreDamaged
-from scanstore.layout import (
-    INDEX,
-    StorePath,
-    despite_stale_handles,
-    nodes,
-    read_index,
-    remote_errors,
-)
+from scanstore.integrity import ChunkList, StoreDamaged, content_of
+from scanstore.layout import INDEX, StorePath, nodes, read_index, remote_errors
 from scanstore.remote import is_remote, mount, read_remote
 
 
@@ -30,7 +23,7 @@ class CheckedStore(LocalStore):
         index = read_index(root)
         self.chunks, self._lenient = ChunkList.of(index["attributes"]), lenient
         self._address = root if is_remote(root) else self.root
-        self._metadata: dict[str, Any] = {"": index} | nodes(index)
+        self.nodes: dict[str, Any] = {"": index} | nodes(index)
 
     async def get(
         self,
@@ -38,32 +31,29 @@ class CheckedStore(LocalStore):
         prototype: BufferPrototype | None = None,
         byte_range: ByteRequest | None = None,
     ) -> Buffer | None:
+        assert byte_range is None, "a store has no shards"
         node, _, name = key.rpartition("/")
-        if name == INDEX and node in self._metadata:
-            text = json.dumps(self._metadata[node]).encode()
-            return (prototype or default_buffer_prototype()).buffer.from_bytes(text)
+        if name == INDEX and node in self.nodes:
+            content: bytes | None = json.dumps(self.nodes[node]).encode()
+        else:
+            content = await asyncio.to_thread(self.read, key)
+        buffer = (prototype or default_buffer_prototype()).buffer
+        return None if content is None else buffer.from_bytes(content)
+
+    def read(self, key: str) -> bytes | None:
+        """Return a file's content, or None if it was never written."""
         for _ in range(3):
-            value = await self._fetch(key, prototype, byte_range)
-            content = None if value is None else value.to_bytes()
-            if byte_range or not name.startswith("c") or self.chunks.is_sound(key, content):
-                return value
+            content = self._fetch(key)
+            if not key.rpartition("/")[2].startswith("c") or self.chunks.is_sound(key, content):
+                return content
             # A driver may have replaced the chunk since the index was read.
             self.chunks = ChunkList.of(read_index(self._address)["attributes"])
         if self._lenient:
             return None
         raise StoreDamaged.of(self._address, [key])
 
-    async def _fetch(
-        self, key: str, prototype: BufferPrototype | None, byte_range: ByteRequest | None
-    ) -> Buffer | None:
-        """Read a file, and again in a thread that may wait if its NFS handle is stale."""
-        get = super().get
-        try:
-            return await get(key, prototype, byte_range)
-        except OSError:
-            return await asyncio.to_thread(
-                despite_stale_handles, lambda: asyncio.run(get(key, prototype, byte_range))
-            )
+    def _fetch(self, key: str) -> bytes | None:
+        return content_of(self.root / key)
 
 
 class CheckedRemote(CheckedStore):
@@ -77,17 +67,10 @@ class CheckedRemote(CheckedStore):
     async def _open(self, *, mode: Any = None) -> None:
         self._is_open = True
 
-    async def _fetch(
-        self, key: str, prototype: BufferPrototype | None, byte_range: ByteRequest | None
-    ) -> Buffer | None:
-        assert byte_range is None, "a store has no shards"
+    def _fetch(self, key: str) -> bytes | None:
         try:
-            content = await asyncio.to_thread(self._read, key)
+            with remote_errors(self._address):
+                mounted = self._mounted = self._mounted or mount(self._address, INDEX)
+                return read_remote(*mounted, key)
         except FileNotFoundError:
             return None
-        return (prototype or default_buffer_prototype()).buffer.from_bytes(content)
-
-    def _read(self, key: str) -> bytes:
-        with remote_errors(self._address):
-            mounted = self._mounted = self._mounted or mount(self._address, INDEX)
-            return read_remote(*mounted, key)

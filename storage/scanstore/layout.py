@@ -120,14 +120,19 @@ def nodes(index: dict[str, Any]) -> dict[str, Any]:
     return dict(index["consolidated_metadata"]["metadata"])
 
 
+def write_synchronised(path: Path, content: bytes | memoryview) -> None:
+    """Write a file, and return once the disk has it."""
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def write_durably(path: Path, content: bytes | memoryview, scratch: Path) -> None:
     """Old or new survives a crash of the node, never a mixture; `scratch` takes any debris."""
     partial = scratch / f"{uuid4().hex}.partial"
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        write_synchronised(partial, content)
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.replace(path)
     finally:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal
+from urllib.parse import unquote
 
 import numpy as np
 import xarray as xr
@@ -196,6 +197,7 @@ def _own_axes(
         if layout and prod(shape := tuple(layout["shape"])) == size:  # `x_range` may have cut it.
             dims = layout["dims"] or [_free_name(f"dim_{i}", taken) for i in range(len(shape))]
             axes = open_group(store, layout["axes"]).load() if layout["axes"] else xr.Dataset()
+            axes = axes.rename({key: unquote(str(key)) for key in axes.coords if "%" in str(key)})
             return shape, tuple(dims), axes.coords, axes.attrs
     if not has_x:
         return (size,), (_free_name("bin", taken),), {}, {}

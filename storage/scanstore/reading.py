@@ -1,6 +1,7 @@
 """Lazy reading. Nothing is locked, and no code from the store is run, and damage is an error."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from scanstore.layout import StoreError, StorePath, nodes, read_index
@@ -45,10 +46,33 @@ def open_group(store: StorePath, group: str) -> "xr.Dataset":
     """
     import xarray as xr
 
-    if group.strip("/") not in (present := groups(store)):
-        fix = f"It has {', '.join(present) or 'nothing yet'}; see scan status."
-        raise StoreError(store, f"there is no /{group.strip('/')}", fix)
-    return xr.open_dataset(_checked(store), engine="zarr", group=group)
+    files = _checked(store)
+    _arrays(store, files.nodes, group.strip("/"))
+    return xr.open_dataset(files, engine="zarr", group=group)
+
+
+def load_groups(
+    store: StorePath, paths: Iterable[str], most_bytes: float = math.inf
+) -> dict[str, "xr.Dataset"]:
+    """Read whole groups into memory. Those that are larger than `most_bytes` are only opened."""
+    from scanstore.encoding import decode
+
+    files, loaded = _checked(store), {}
+    for group in paths:
+        arrays = _arrays(store, files.nodes, group)
+        if 8 * sum(math.prod(files.nodes[path]["shape"]) for path in arrays) > most_bytes:
+            loaded[group] = open_group(store, group)
+        else:
+            loaded[group] = decode(files.nodes, group, arrays, files.read)
+    return loaded
+
+
+def _arrays(store: StorePath, listed: Mapping[str, Any], group: str) -> list[str]:
+    """Return the paths of a group's arrays, and refuse a group that is not there."""
+    if not group or listed.get(group, {}).get("node_type") != "group":
+        fix = f"It has {', '.join(groups(store)) or 'nothing yet'}; see scan status."
+        raise StoreError(store, f"there is no /{group}", fix)
+    return [p for p, node in listed.items() if "shape" in node and p.rpartition("/")[0] == group]
 
 
 def open_array(store: StorePath, path: str, lenient: bool = False) -> "zarr.Array[Any]":

@@ -1,12 +1,14 @@
 """The only code that changes a store. Every step leaves one that opens and resumes."""
 
 import json
-import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import xarray as xr
@@ -15,6 +17,7 @@ from zarr.abc.buffer import Buffer
 from zarr.codecs import ZstdCodec
 from zarr.storage import LocalStore
 
+from scanstore.encoding import FLAT_KEYS, GROUP, encode
 from scanstore.integrity import ChunkList, StoreDamaged, checksum, content_of, find_damage, intact
 from scanstore.layout import (
     BACKUP,
@@ -28,13 +31,11 @@ from scanstore.layout import (
     refuse_to_write_remote,
     run_folder,
     write_durably,
+    write_synchronised,
 )
 from scanstore.lock import Lock
 
-_GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
-_FLAT_KEYS: Any = {"name": "default", "separator": "."}  # no folder for each chunk
-_MOST_POINTS_PER_CHUNK = 16_384
-_CHUNK_BYTES = 1 << 20
+_WRITING_THREADS = 8
 
 
 class _WritableStore(LocalStore):
@@ -79,7 +80,7 @@ class Writer:
         self._chunks = ChunkList(stored.checksums, [])
         for node in self._nodes:
             if f"{node}/".startswith(tuple(stored.unsealed)):
-                self._list_chunks(node, decompress=True)
+                self._list_chunks(node)
 
     def has(self, group: str) -> bool:
         return group in self._nodes
@@ -98,19 +99,8 @@ class Writer:
         """
         added: dict[str, Any] = {}
         for group, data in sorted((groups or {}).items()):
-            staged = self._staging / "group"
-            _write(
-                data, staged, {name: self._nodes.get(f"{group}/{name}") for name in data.variables}
-            )
             self._clear_unpublished(group, added)
-            added |= {
-                _join(group, f.parent.relative_to(staged)): _load(f) for f in _indexes(staged)
-            }
-            if group in self._nodes:
-                self._unseal(group)
-            self._move(staged, self.path / group)
-        for node in added:
-            self._list_chunks(node)
+            added |= self._write(group, data)
         if added or not self._is_backed_up:
             self._back_up(self._nodes | added)
             self._is_backed_up = True
@@ -149,7 +139,7 @@ class Writer:
                 dtype=dtype,
                 fill_value=np.nan if dtype.startswith("float") else 0,
                 dimension_names=list(sizes),
-                chunk_key_encoding=_FLAT_KEYS,
+                chunk_key_encoding=FLAT_KEYS,
                 compressors=ZstdCodec(checksum=True),
                 overwrite=True,
             )
@@ -211,14 +201,11 @@ class Writer:
             self._chunks.unsealed.append(f"{node}/")
             self._publish(self._nodes, {})
 
-    def _list_chunks(self, node: str, decompress: bool = False) -> None:
+    def _list_chunks(self, node: str) -> None:
         for file in sorted((self.path / node).glob("c*")):
             if file.is_file():
-                content = file.read_bytes()
-                is_whole = not decompress or intact(content)
-                self._chunks.checksums[f"{node}/{file.name}"] = (
-                    checksum(content) if is_whole else "0"
-                )
+                content, key = file.read_bytes(), f"{node}/{file.name}"
+                self._chunks.checksums[key] = checksum(content) if intact(content) else "0"
 
     def _back_up(self, listed: Mapping[str, Any]) -> None:
         """Keep copies of the design and of the axes that give the batches their meaning."""
@@ -253,27 +240,39 @@ class Writer:
             if path not in self._nodes and path not in added:
                 shutil.rmtree(self.path / path, ignore_errors=True)
                 if path != group:
-                    write_durably(self.path / path / INDEX, _dump(_GROUP), self._staging)
-                    added[path] = _GROUP
+                    write_durably(self.path / path / INDEX, _dump(GROUP), self._staging)
+                    added[path] = GROUP
 
-    def _move(self, staged: Path, target: Path) -> None:
+    def _write(self, group: str, data: xr.Dataset) -> dict[str, Any]:
+        """Put a group's files in their place, and return its nodes by path."""
+        published = {
+            n: self._nodes[p] for n in map(str, data.variables) if self.has(p := f"{group}/{n}")
+        }
+        added, chunks = encode(data, published, may_grow=group == "design")
+        added = {f"{group}/{name}".rstrip("/"): node for name, node in added.items()}
+        files = {f"{group}/{key}": make for key, make in chunks.items()}
+        files |= {f"{path}/{INDEX}": partial(_dump, node) for path, node in added.items()}
+        staged = {key: self._staging / uuid4().hex for key in files}
+        # Files that are synchronised at the same time share one commit of the disk's journal.
+        with ThreadPoolExecutor(_WRITING_THREADS) as threads:
+            checksums = list(threads.map(_stage, staged.values(), files.values()))
+        if group in self._nodes:
+            self._unseal(group)
         self.lock.check()
-        files = sorted((f for f in staged.rglob("*") if f.is_file()), key=lambda f: f.name == INDEX)
-        for file in files:
-            with file.open("rb+") as written:
-                os.fsync(written.fileno())
-        if not target.exists():
-            staged.replace(target)
-            return
-        for file in files:
-            (target / file.relative_to(staged)).parent.mkdir(exist_ok=True)
-            file.replace(target / file.relative_to(staged))
-        shutil.rmtree(staged)
+        for path in added:
+            (self.path / path).mkdir(exist_ok=True)
+        for key, file in staged.items():  # An array's shape grows after its chunks are there.
+            file.replace(self.path / key)
+        self._chunks.checksums |= {
+            k: v for k, v in zip(files, checksums, strict=True) if _is_chunk(k)
+        }
+        return added
 
     def _publish(self, listed: dict[str, Any], attributes: Mapping[str, Any]) -> None:
         own = {"format_version": FORMAT_VERSION, **vars(self._chunks)}
         updated = self.attributes | json.loads(_dump({**attributes, **own}))
-        if (content := _index(updated, listed)) != _index(self.attributes, self._nodes):
+        if listed != self._nodes or _dump(updated) != _dump(self.attributes):
+            content = _index(updated, listed)
             self.lock.check()
             for name in (INDEX_BACKUP, INDEX):
                 write_durably(self.path / name, content, self._staging)
@@ -304,39 +303,14 @@ def _is_axis(path: str, node: Mapping[str, Any]) -> bool:
     return node.get("dimension_names") == [path.rpartition("/")[2]]
 
 
-def points_per_chunk(columns: int) -> int:
-    """Return how many points share a file. Their total is ignored, since a design can grow."""
-    return int(np.clip(_CHUNK_BYTES // (8 * max(columns, 1)), 1, _MOST_POINTS_PER_CHUNK))
-
-
-def _write(data: xr.Dataset, folder: Path, published: Mapping[Any, Any]) -> None:
-    """An array that is `published` keeps its chunks, so that a reader can follow its growth."""
-    data = data.drop_encoding()
-    encoding: dict[Any, Any] = {}
-    for name, variable in list(data.variables.items()):
-        encoding[name] = {"chunk_key_encoding": _FLAT_KEYS}
-        if variable.dtype.kind in "UO":  # fixed-width text is not in zarr's specification
-            text = np.asarray(variable.values, dtype=object).astype(np.dtypes.StringDType())
-            data[name] = (variable.dims, text, variable.attrs)
-        if "point" in variable.dims and variable.ndim <= 2:
-            points = points_per_chunk(variable.size // max(variable.sizes["point"], 1))
-            if node := published[name]:
-                points = node["chunk_grid"]["configuration"]["chunk_shape"][0]
-            sizes = dict(variable.sizes) | {"point": points}
-            encoding[name]["chunks"] = tuple(max(size, 1) for size in sizes.values())
-    data.to_zarr(folder, mode="w", zarr_format=3, consolidated=False, encoding=encoding)
+def _stage(file: Path, make: Callable[[], bytes]) -> str:
+    """Write a file to the disk itself, and return its checksum."""
+    write_synchronised(file, content := make())
+    return checksum(content)
 
 
 def _staging(store: Path) -> Path:
     return run_folder(store) / "staging"
-
-
-def _indexes(folder: Path) -> list[Path]:
-    return sorted(folder.rglob(INDEX))
-
-
-def _join(group: str, relative: Path) -> str:
-    return (Path(group) / relative).as_posix()
 
 
 def _load(file: Path) -> Any:
@@ -352,4 +326,4 @@ def _index(attributes: Mapping[str, Any], listed: Mapping[str, Any]) -> bytes:
     order = sorted(listed, key=lambda path: (path.count("/"), path.split("/")))
     metadata = {path: listed[path] for path in order}
     consolidated = {"kind": "inline", "must_understand": False, "metadata": metadata}
-    return _dump(_GROUP | {"attributes": attributes, "consolidated_metadata": consolidated})
+    return _dump(GROUP | {"attributes": attributes, "consolidated_metadata": consolidated})

@@ -65,6 +65,7 @@ def test_results_that_are_refused(result, message):
         (np.ones(3), 1.0, r"shape \(\)"),
         (spectrum(), spectrum(pt=(1, 3)), "other coordinates"),
         (spectrum(t=1), spectrum(t=2), "other coordinates"),
+        (spectrum().assign_attrs(units="mb"), spectrum().assign_attrs(units="nb"), "or units"),
         (pd.Series({"u": 1, "v": 2}), pd.Series({"v": 2, "u": 1}), "other coordinates"),
         (pd.DataFrame({"u": [1], "v": 2}), pd.DataFrame({"v": [2], "u": 1}), "other coordinates"),
         (spectrum(), spectrum().rename(pt="eta"), "the dimensions"),

@@ -6,11 +6,11 @@ import time
 import numpy as np
 import pytest
 import xarray as xr
-from zarr.storage import LocalStore
 
 import scanstore
 from scanstore import lock
 from scanstore.batches import BatchTable
+from scanstore.checked import CheckedStore
 from scanstore.layout import StoreBusy, run_folder, write_note
 from scanstore.writer import writing
 
@@ -50,10 +50,8 @@ def test_one_point_of_a_million_batches_reads_only_its_chunks(store, monkeypatch
         batches = table(writer, (500, 1, 2000))
         batches.put((7, 0, 1999), np.ones(5))
         batches.flush()
-    read, get = [], LocalStore.get
-    monkeypatch.setattr(
-        LocalStore, "get", lambda s, key, *a, **k: read.append(key) or get(s, key, *a, **k)
-    )
+    read, get = [], CheckedStore.read
+    monkeypatch.setattr(CheckedStore, "read", lambda s, key: read.append(key) or get(s, key))
     assert scanstore.point_batches(store, 7).sum() == 5
     assert sorted(key for key in read if "sums/c" in key) == [
         f"batches/sums/c.7.0.{i}.0" for i in range(4)
