@@ -8,6 +8,7 @@ Each function imports what it needs when it is called, so that quick commands st
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
 import time
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 File = str | PathLike[str]
 
 _WAIT_SECONDS = 2.0
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @contextmanager
@@ -47,6 +49,18 @@ def _store_errors() -> Iterator[None]:
         raise InputError(*error.args) from None
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Imports and numba make many lasting objects, which Python's collector would visit in vain."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], _OBJECTS_BETWEEN_COLLECTIONS), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_rare_collections()
 def load_study(path: File) -> Study:
     """Read a study file and check its keys.
 
@@ -62,6 +76,7 @@ def load_study(path: File) -> Study:
     return _checked(_read_study(path))
 
 
+@_rare_collections()
 def make_study(settings: Mapping[str, Any], folder: File = ".") -> Study:
     """Make a study in Python, without a file, and check its keys.
 
@@ -134,6 +149,7 @@ def init(template: str, folder: File = ".") -> Path:
     return study
 
 
+@_rare_collections()
 @_store_errors()
 def submit(
     study: Study | File,
@@ -261,6 +277,7 @@ def cancel(store: Study | File) -> bool:
     return store_status.cancel(store_path(store))
 
 
+@_rare_collections()
 @_store_errors()
 def write_report(*stores: Study | File, output: File | None = None) -> Path:
     """Write the report of one store, or a comparison of several, with its figures and tables.

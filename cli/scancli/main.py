@@ -1,5 +1,6 @@
 """The commands. Exit status: 0 done, 1 failed, 2 bad input."""
 
+import gc
 import json
 import os
 import sys
@@ -167,11 +168,12 @@ def _watch(store: str) -> Status:
 
 
 def main() -> None:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # its idle threads spin on the workers' cores
+    # Its idle threads would spin on the workers' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="scan")
     except ScanError as error:
         print(text.printable(f"error: {error}"), file=sys.stderr)
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # The last collection would visit every object of every imported library.

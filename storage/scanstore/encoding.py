@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
 FLAT_KEYS: Any = {"name": "default", "configuration": {"separator": "."}}  # no folder for a chunk
 
-_MOST_POINTS_PER_CHUNK = 16_384
+_MOST_POINTS_PER_CHUNK = 65_536
 _CHUNK_BYTES = 1 << 20
 _FILL: dict[str, Any] = {"f": "NaN", "c": ["NaN", "NaN"], "b": False, "i": 0, "u": 0}
 _TEXT = "string"  # Text of a fixed width is not in the specification.

@@ -36,6 +36,7 @@ from scanstore.layout import (
 from scanstore.lock import Lock
 
 _WRITING_THREADS = 8
+_PRECIOUS, _WITH_AXES = ("design/", "axes/"), ("batches/", "added/", "media/")
 
 
 class _WritableStore(LocalStore):
@@ -101,7 +102,7 @@ class Writer:
         for group, data in sorted((groups or {}).items()):
             self._clear_unpublished(group, added)
             added |= self._write(group, data)
-        if added or not self._is_backed_up:
+        if any(path.startswith(_PRECIOUS + _WITH_AXES) for path in added) or not self._is_backed_up:
             self._back_up(self._nodes | added)
             self._is_backed_up = True
         self._chunks.unsealed = []
@@ -212,13 +213,16 @@ class Writer:
         precious = {
             path
             for path, node in listed.items()
-            if path.startswith(("design/", "axes/"))
-            or (path.startswith(("batches/", "added/", "media/")) and _is_axis(path, node))
+            if path.startswith(_PRECIOUS) or (path.startswith(_WITH_AXES) and _is_axis(path, node))
         }
         keys = [key for key in self._chunks.checksums if key.rpartition("/")[0] in precious]
-        for key in keys:
+
+        def copy(key: str) -> None:
             if checksum(content_of(self._backup_of(key)) or b"") != self._chunks.checksums[key]:
                 self._copy(key, self.path / key, self._backup_of(key))
+
+        with ThreadPoolExecutor(_WRITING_THREADS) as threads:
+            list(threads.map(copy, {self._backup_of(key): key for key in keys}.values()))
         for file in set((self.path / BACKUP).glob("*-*")) - set(map(self._backup_of, keys)):
             file.unlink()
 

@@ -38,7 +38,7 @@ class Design(Stage):
         return digest(self.revision, study.space, study.seed, design)
 
     def outcome(self, groups: Groups, fingerprint: str) -> str:
-        return numbers_digest([groups["design"]])
+        return numbers_digest([groups["design"].drop_vars("origin")])  # It follows the values.
 
     def run(self, run: Run) -> Groups:
         origin, study = run.inputs.origin, run.study
