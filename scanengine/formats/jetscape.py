@@ -19,6 +19,7 @@ _RANGE = re.compile(
     r"-?\s*Parameter\s+(\S+):\s*(Linear|Log)\s*\[([^,\]]+),([^,\]]+)\]", re.IGNORECASE
 )
 _INDICES = re.compile(r"Design point indices[^:]*:([\d\s]+)", re.IGNORECASE)
+_KEYS = re.compile(r"(Version|DOI|Source|Experiment|System|Centrality|XY|EditRecord)\b")
 _POINT = re.compile(r"design_point0*(\d+)", re.IGNORECASE)
 
 
@@ -151,9 +152,10 @@ def parse_data(file: TextFile) -> Series:
     series = to_series(TextTable(file, *header, rows, lenient=True), form="jetscape")
     # The line 'XY' holds two labels that may both have spaces: the second is taken as one word.
     axes = re.fullmatch(r"(.+?)\s+(\$[^$]+\$|\S+)", _entry(file, "XY", ".+"))
+    remarks = {line: text for line, text in file.comments.items() if not _KEYS.match(text)}
     return replace(
         series,
-        description=file.heading(header.line),
+        description=replace(file, comments=remarks).heading(header.line),
         name=axes[2] if axes else "",
         axes=(replace(series.axes[0], name=axes[1] if axes else ""),),
         experiment=_entry(file, "Experiment", r"\S+"),

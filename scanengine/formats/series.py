@@ -122,6 +122,7 @@ class Series:
     text: Mapping[int, str] = field(default_factory=dict)
     faults: Faults = field(default_factory=dict)
     description: str | None = ""
+    comment: str = ""  # on the whole HEPData record
     experiment: str = ""
     system: str = ""
     centrality: str = ""

@@ -69,15 +69,17 @@ def _alike(name: str, key: str) -> bool:
     return squeeze(name) == squeeze(key)
 
 
-def neighbouring_errors(table: Sequence[Series], chosen: int) -> list[Uncertainty]:
-    """Return the errors that a HEPData table lists as dependent variables of their own.
+def neighbouring_errors(table: Sequence[Series], chosen: Series) -> list[Uncertainty]:
+    """Return the errors that a HEPData table lists as variables of their own.
 
     Those that follow the `chosen` variable may be its errors, and a global one may stand anywhere.
     """
-    found, follows, value = [], False, table[chosen].value
-    for i, other in enumerate(table):
-        is_error = i != chosen and labels.names_an_error(other.name)
-        follows = i == chosen or (follows and is_error)
+    axes = [axis for axis in chosen.axes[1:] if labels.names_an_error(axis.name)]
+    found = [Uncertainty(axis.name, axis.value, -axis.value, "neighbour") for axis in axes]
+    follows, value = False, chosen.value
+    for other in table:
+        is_error = other is not chosen and labels.names_an_error(other.name)
+        follows = other is chosen or (follows and is_error)
         if not is_error or len(other.value) != len(value):
             continue
         side = labels.side_of(name := labels.without_unit(other.name))
@@ -93,7 +95,7 @@ def neighbouring_errors(table: Sequence[Series], chosen: int) -> list[Uncertaint
             found.append(
                 Uncertainty(other.name, shift, -shift, "hepdata" if is_sure else "neighbour")
             )
-    own = [error.label for error in table[chosen].errors]
+    own = [error.label for error in chosen.errors]
     names = distinct([*own, *(error.label for error in found)])[len(own) :]
     return [replace(error, label=name) for error, name in zip(found, names, strict=True)]
 

@@ -1,6 +1,7 @@
-"""Questions on what each of a table's errors holds: another listed error, or the statistics."""
+"""A label is accepted only if its words are known and its numbers bear it out."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -8,82 +9,107 @@ from scanengine.arrays import Bools, Floats
 from scanengine.formats.text import quoted
 from scanengine.measurements import labels, magnitudes
 from scanengine.measurements.questions import Question, as_yaml, setting, treatments
-from scanengine.measurements.sources import UncertaintySource
-from scanengine.measurements.totals import is_statistics
-from scanengine.study.observables import SourceSettings
+from scanengine.measurements.sources import UncertaintySource, quadrature
+from scanengine.measurements.totals import is_statistics, is_their_sum
+from scanengine.measurements.vocabulary import CAUSES, GLOBAL_CAUSES
 
 # Along a spectrum, a relative statistical error grows by more than this. A systematic one does not.
 _GROWTH = 100
 
 
-def ask_about_sums(
-    sources: Sequence[UncertaintySource], chosen: Sequence[SourceSettings], used: Bools
+def ask_about_label(
+    source: UncertaintySource,
+    others: Sequence[UncertaintySource],
+    value: Floats,
+    used: Bools,
+    x_is_centrality: bool,
+) -> Iterator[Question]:
+    """Ask unless the label and the numbers settle how `source` correlates, beside `others`."""
+    name, said = source.label, set(labels.words(source.label))
+    unknown, is_systematic = labels.unknown_words(name), bool(said & {"sys", "corr", "b"})
+    stat = [other for other in others if labels.words(other.label) == ("stat",)]
+    found, readings = "", treatments(name)
+    if source.kind == "unclear":
+        found = "does not say how it correlates"
+    elif source.treatment == "full":
+        # The uncertainty of the geometry changes with centrality, and still moves all bins.
+        spread = 1.1 if unknown else np.inf if x_is_centrality or said & GLOBAL_CAUSES else 2
+        is_level = not unknown and np.ptp(source.shift[used]) == 0
+        if not (is_level or magnitudes.is_one_fraction(source.shift, value, used, spread)):
+            found = "is called global, but is not one fraction of the values"
+    elif source.kind == "other" and not is_systematic and not any(map(_is_pointwise, others)):
+        found = "may hold the statistical error, as no other does"
+        readings = dict(list(readings.items())[:2])
+    elif source.kind == "other" and not labels.is_generic(name) and not (said & CAUSES):
+        local = [s for s in others if s.treatment == "length"]
+        if magnitudes.is_one_fraction(source.shift, value, used):
+            found = "may be one fraction of all values, as a normalisation is"
+        elif not is_systematic or (unknown and local and _exceeds(source, local, used)):
+            found = "has a meaning that no rule knows"
+    elif unknown and not (source.kind == "other" and is_systematic):
+        found = f"has the word {quoted(unknown[0])}, which no rule knows"
+    elif source.kind == "unspecified" and stat and _exceeds(source, stat, used):
+        found = f"may be a total that holds {quoted(stat[0].label)}"
+        readings = _holding(name, [stat[0].label])
+        readings["it is a further error"] = setting(name, "length")
+    if not found and is_their_sum(source, others, used):
+        found = "equals the other errors in quadrature"
+        readings = {"it is a further error": setting(name, source.treatment)}
+    if found:
+        ignored = {"it is a total, or no uncertainty of the values": setting(name, "ignore")}
+        yield Question(f"{quoted(name)} {found}", readings | (ignored if others else {}))
+
+
+def _is_pointwise(source: UncertaintySource) -> bool:
+    return source.treatment == "uncorrelated" or source.kind in ("total", "unspecified")
+
+
+def _exceeds(whole: UncertaintySource, parts: Sequence[UncertaintySource], used: Bools) -> bool:
+    """Tell whether `whole` is large enough to hold `parts`, allowing for rounding."""
+    return bool((quadrature(parts, len(used)) <= 1.1 * abs(whole.shift))[used].all())
+
+
+def _holding(whole: str, parts: list[str]) -> dict[str, str]:
+    held = {f"it holds {' and '.join(map(quoted, parts))}": parts}
+    held |= {f"it holds only {quoted(part)}": [part] for part in parts if 1 < len(parts) < 8}
+    held["it is a further error"] = []
+    return {why: setting(whole, f"{{includes: {as_yaml(own)}}}") for why, own in held.items()}
+
+
+def ask_about_a_sum(
+    whole: UncertaintySource, others: Sequence[UncertaintySource], used: Bools
 ) -> Iterator[Question]:
     """Ask if an error whose label is that of a sum holds others, which would then count twice."""
-    active = [s for s in sources if s.treatment != "ignore" and s.shift[used].any()]
-    for whole, own in zip(sources, chosen, strict=True):
-        is_settled = own.includes is not None or whole.treatment == "ignore"
-        if is_settled or "total" in whole.kind or not labels.may_be_a_sum(whole.label):
-            continue
-        parts = [s.label for s in active if s is not whole and _may_hold(whole, s, used)]
-        if parts:
-            names = " and ".join(map(quoted, parts))
-            held = {f"it holds {names}": parts}
-            held |= {f"it holds only {quoted(p)}": [p] for p in parts if 1 < len(parts) < 8}
-            held["it is a further error"] = []
-            readings = {
-                why: setting(whole.label, f"{{includes: {as_yaml(inside)}}}")
-                for why, inside in held.items()
-            }
-            yield Question(f"{quoted(whole.label)} may or may not include {names}", readings)
-
-
-def _may_hold(whole: UncertaintySource, part: UncertaintySource, used: Bools) -> bool:
-    # Rounding may put a part a little above its sum.
-    if "total" in part.kind or (abs(part.shift) > 1.1 * abs(whole.shift))[used].any():
-        return False
-    if labels.has_term(whole.label, part.label):
-        return True
-    if not labels.says_sum(whole.label):
-        return False
-    if whole.treatment == "full" or whole.kind == "statistical":
-        is_of_its_sort = part.treatment == whole.treatment
-    else:
-        is_of_its_sort = part.kind != "statistical" or "corr" not in labels.words(whole.label)
-    said = set(labels.words(whole.label))
-    return is_of_its_sort and not (is_statistics(part) and "sys" in said and "stat" not in said)
-
-
-def ask_for_statistics(
-    sources: Sequence[UncertaintySource], chosen: Sequence[SourceSettings]
-) -> Iterator[Question]:
-    """Ask which error holds the statistics, if all but the global ones have unknown labels."""
-    local = [
-        (source, own)
-        for source, own in zip(sources, chosen, strict=True)
-        if source.treatment in ("length", "uncorrelated")
-    ]
-    is_known = any(
-        source.kind != "other" or {"sys", "corr", "b"} & set(labels.words(source.label))
-        for source, _ in local
-    )
-    names = [source.label for source, own in local if not own.includes]
-    if not names or is_known or any(own.has_treatment for own in chosen):
+    if "total" in whole.kind or not labels.may_be_a_sum(whole.label):
         return
-    # With no other local error, one that moves all bins together leaves no covariance.
-    readings = dict(list(treatments(names[0]).items())[:2])
-    if len(names) > 1:
-        readings = {f"{quoted(name)} holds it": setting(name, "uncorrelated") for name in names}
-        readings["none of them does"] = setting(names[0], "length")
-    found = f"no error is called statistical, and {' or '.join(map(quoted, names))} may hold it"
-    yield Question(found, readings)
+    said, parts = set(labels.words(whole.label)), []
+    for part in (s for s in others if "total" not in s.kind and _exceeds(whole, [s], used)):
+        own = set(labels.words(part.label))
+        is_alike = part.treatment == whole.treatment or "stat" in said & own
+        if said & {"total", "quadrature"}:
+            is_held = is_alike or (is_statistics(part) and not said & {"sys", "corr"})
+        else:
+            is_held = is_alike and own - {"sys"} < said - {"sys"}
+        parts += [part.label] * is_held
+    if parts:
+        found = f"{quoted(whole.label)} may or may not include {' and '.join(map(quoted, parts))}"
+        yield Question(found, _holding(whole.label, parts))
 
 
-def ask_about_a_swap(
+def ask_about_pairs(
     sources: Sequence[UncertaintySource], value: Floats, used: Bools
 ) -> Iterator[Question]:
-    """Ask if the 'correlated' error grows as statistics do, and the only uncorrelated one not."""
+    """Ask about two errors with the same numbers, or whose labels seem to be swapped."""
     pointwise = [s for s in sources if s.kind == "statistical"]
+    for first, second in combinations(pointwise, 2):
+        shift = first.shift[used]
+        if len(set(shift.tolist())) > 2 and (shift == second.shift[used]).all():
+            readings = {
+                "one error is listed twice": setting(second.label, "ignore"),
+                "they are two errors": setting(second.label, "uncorrelated"),
+            }
+            found = f"{quoted(first.label)} and {quoted(second.label)} have the same numbers"
+            yield Question(found, readings)
     if len(pointwise) != 1 or "uncorr" not in labels.words(pointwise[0].label):
         return
     steady = pointwise[0]
@@ -91,7 +117,7 @@ def ask_about_a_swap(
         rows = used & (value != 0) & (source.shift != 0)
         ratio = np.abs(source.shift[rows] / value[rows])
         grows = rows.any() and ratio.max() > _GROWTH * ratio.min()
-        if grows and magnitudes.scales_with(steady.shift, value, used):
+        if grows and magnitudes.is_one_fraction(steady.shift, value, used, 3):
             readings = {
                 why: f"{setting(first.label, 'uncorrelated')}, {setting(second.label, 'length')}"
                 for why, first, second in (

@@ -25,6 +25,7 @@ class DataSet:
     matrix: Floats | None = None
     experiment: str = ""
     system: str = ""
+    stated_system: str = ""  # what the table itself says, where the study may say otherwise
     centrality: str = ""
     x_label: str = ""
     y_label: str = ""

@@ -1,5 +1,6 @@
 """What a table's errors mean. Whatever its labels, words and numbers leave open is a question."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +18,7 @@ from scanengine.measurements.sources import UncertaintySource, make_source, over
 from scanengine.study.observables import GivenAs, SourceSettings
 
 _UNSET = SourceSettings()
+_CENTRALITY = re.compile(r"cent|part|coll|mult|percentile", re.IGNORECASE)
 _UNITS: dict[GivenAs, str] = {
     "absolute": "the numbers have the units of the values",
     "percent": "they are percentages of the values",
@@ -45,40 +47,75 @@ class Interpretation:
     def sources(self) -> list[UncertaintySource]:
         """Return the table's sources, then those that it states in words, then the study's own."""
         columns = gather(self.series.errors, self.entry.settings.errors)
-        said = stated.statements(self.series)
+        said, unsized = stated.read(self.series)
         names = [(c.name, *c.labels) for c in columns] + [(s.label,) for s in said]
-        chosen, added = self._settings(names, len(columns))
+        chosen, added = self._settings([*names, (remarks.KEY,)], len(columns))
+        remarks_are_settled = chosen.pop().treatment == "ignore"
         listed = [self._source(c, own, columns) for c, own in zip(columns, chosen, strict=False)]
-        self._ask_about_remarks(columns, listed, chosen)
         self._ask_about_sizes(columns, listed, chosen)
-        unset = [source for source, own in zip(listed, chosen, strict=False) if own is _UNSET]
-        self.questions += totals.ask_about_repeats(unset, self.used)
-        own_settings = chosen[: len(listed)]
-        self.questions += composition.ask_about_sums(listed, own_settings, self.used)
-        if not self.questions and self.used.sum() > 1 and not self.entry.has_matrix:
-            self.questions += composition.ask_for_statistics(listed, own_settings)
-            self.questions += composition.ask_about_a_swap(unset, self.series.value, self.used)
-        listed = totals.resolve(
-            listed, self._parts(names[: len(columns)], chosen), self.used, self.questions
-        )
+        value, parts = self.series.value, self._parts(names[: len(columns)], chosen)
+        resolved = totals.resolve(listed, parts, self.used, self.questions)
+        self._ask_about_labels(listed, resolved, chosen)
         for statement, own in zip(said, chosen[len(columns) :], strict=True):
-            value = self.series.value
-            if question := remarks.add_stated(statement, own, listed, added, value, self.used):
+            if question := stated.add(statement, own, resolved, added, value, self.used):
                 self.questions.append(question)
-        self._ask_about_defaults(listed)
-        return listed + added
+        resolved += added
+        if unsized and self.used.any() and not (remarks_are_settled or self.entry.has_matrix):
+            bare = [
+                column.name
+                for column, source, own in zip(columns, listed, chosen, strict=False)
+                if (column.bare & self.used & (source.shift != 0)).any()
+                and source.treatment != "ignore"
+                and not (own.given_as or labels.says_percent(column.labels[0]))
+            ]
+            has_gaps = bool(np.isnan(value).any())
+            self.questions += remarks.ask(unsized, resolved, bare, self.series.name, has_gaps)
+        return resolved
 
-    def _ask_about_defaults(self, sources: Sequence[UncertaintySource]) -> None:
-        asked = "".join(line for q in self.questions for line in q.readings.values())
-        smooth = [s for s in sources if s.treatment == "length" and s.shared is None]
-        smooth = [s for s in smooth if not stated.is_from_prose(s.label)]
-        if self.used.sum() > 1 and not self.entry.has_matrix:
-            self.questions += remarks.ask_about_labels(
-                self.series.description or "",
-                [s for s in smooth if setting(s.label, "length") not in asked],
-                self.series.value,
-                self.used,
-            )
+    def _is_asked(self, label: str) -> bool:
+        return any(
+            setting(label, "") in line for q in self.questions for line in q.readings.values()
+        )
+
+    def _ask_about_labels(
+        self,
+        listed: Sequence[UncertaintySource],
+        resolved: Sequence[UncertaintySource],
+        chosen: Sequence[SourceSettings],
+    ) -> None:
+        """Judge each source that counts, as far as the study has not said what it is."""
+        value, used = self.series.value, self.used
+        counted = [
+            (source, own)
+            for source, final, own in zip(listed, resolved, chosen, strict=False)
+            if final.treatment != "ignore" and source.shift[used].any()
+        ]
+        correlates = used.sum() > 1 and not self.entry.has_matrix
+        is_centrality = any(_CENTRALITY.search(axis.name) for axis in self.series.axes)
+        for source, own in counted:
+            others = [other for other, _ in counted if other is not source]
+            if own.includes is None:
+                self.questions += composition.ask_about_a_sum(source, others, used)
+            is_open = correlates and not (own.has_treatment or own.includes is not None)
+            if is_open and "total" not in source.kind and not self._is_asked(source.label):
+                self.questions += composition.ask_about_label(
+                    source, others, value, used, is_centrality
+                )
+        unset = [source for source, own in counted if own is _UNSET]
+        self.questions += composition.ask_about_pairs(unset, value, used)
+
+    def _ask_about_a_factor(self, label: str) -> None:
+        """Ask about an error that may be a multiple of one standard deviation."""
+        power, sigmas = labels.power_of_ten(label), labels.sigmas(label)
+        if power and power != labels.power_of_ten(self.series.name):
+            found, factors = "has a power of ten", [10**power, 10**-power, 1]
+        elif sigmas != 1:
+            found, factors = "may be wider than one sigma", [1 / sigmas, 1]
+        else:
+            return
+        why = "one standard deviation is {:.4g} times the number".format
+        readings = {why(each): setting(label, f"{{factor: {each:.4g}}}") for each in factors}
+        self._ask(f"{quoted(label)} {found}", readings)
 
     def _settings(
         self, names: Sequence[Sequence[str]], listed: int
@@ -133,6 +170,8 @@ class Interpretation:
         shift = column.shift(value)
         if chosen is _UNSET and shift[self.used].any():
             self._ask_what_it_is(column, columns, of_x == "perhaps")
+        if not chosen.factor and shift[self.used].any():
+            self._ask_about_a_factor(name)
         given_as = chosen.given_as or self._unit(column, columns, len(self.questions) == asked)
         if given_as == "variance":
             name = labels.without_unit(name, variance=True)
@@ -181,16 +220,6 @@ class Interpretation:
             }
             found = f"{quoted(name)} may be one side of an uncertainty, or a whole one"
             self._ask(found, pairs | treatments(name))
-        elif labels.kind_of(name) == "unclear" or (
-            "scale" in labels.words(name)
-            and labels.kind_of(name) == "normalisation"
-            and set(labels.words(name)) <= {"sys", "scale"}
-            and not magnitudes.scales_with(
-                column.shift(self.series.value), self.series.value, self.used
-            )
-            and not labels.says_percent(column.labels[0])
-        ):
-            self._ask(f"it is not clear how {quoted(name)} correlates", treatments(name))
 
     def _unit(self, column: Column, columns: Sequence[Column], may_ask: bool) -> GivenAs:
         """Return what the label says that the numbers are, and ask if it could be otherwise."""
@@ -237,46 +266,14 @@ class Interpretation:
         sources: Sequence[UncertaintySource],
         chosen: Sequence[SourceSettings],
     ) -> None:
-        asked = "".join(line for q in self.questions for line in q.readings.values())
         for i, row in magnitudes.implausible(sources, self.series.value, self.used):
             name, size, value = columns[i].name, abs(sources[i].shift[row]), self.series.value[row]
-            is_settled = chosen[i].given_as or chosen[i].factor or setting(name, "") in asked
+            is_settled = chosen[i].given_as or chosen[i].factor or self._is_asked(name)
             if columns[i].bare[row] and not is_settled:
                 readings = _unit_readings(name, ["percent", "absolute"])
                 readings |= _unit_readings(name, ["fraction"] if size < 1 else [])
                 readings["it is no uncertainty of the values"] = setting(name, "ignore")
                 self._ask(f"{quoted(name)} dwarfs its value: it is {size:g} on {value:g}", readings)
-
-    def _ask_about_remarks(
-        self,
-        columns: Sequence[Column],
-        sources: Sequence[UncertaintySource],
-        chosen: Sequence[SourceSettings],
-    ) -> None:
-        """Ask if the description gives the listed errors another unit or correlation."""
-        description = self.series.description or ""
-        unset = [
-            i for i, s in enumerate(sources) if s.treatment != "ignore" and not chosen[i].given_as
-        ]
-        bare = [i for i in unset if not labels.says_percent(columns[i].labels[0])]
-        bare = [i for i in bare if (columns[i].bare & (sources[i].shift != 0))[self.used].any()]
-        if bare and (words := stated.on_units(description)):
-            readings = {
-                _UNITS[unit]: ", ".join(
-                    setting(columns[i].name, f"{{given_as: {unit}}}") for i in bare
-                )
-                for unit in _UNITS
-                if unit in ("absolute", "percent", "fraction")
-            }
-            self._ask(f'the table says "{words}", but its errors have no percent sign', readings)
-        if self.used.any():
-            unscaled = [
-                source
-                for source, own in zip(sources, chosen, strict=False)
-                if source.treatment != "ignore" and not own.factor
-            ]
-            self.questions += remarks.ask_about_factors(self.series.name, description, unscaled)
-            self.questions += remarks.ask_about_statistics(description, sources, chosen)
 
 
 def _overlaid(earlier: SourceSettings, later: SourceSettings) -> SourceSettings:

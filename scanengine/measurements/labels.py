@@ -5,9 +5,11 @@ The manual lists them in docs/uncertainties.md.
 
 import re
 from functools import cache
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from scanengine.formats.columns import HIGH, LOW
+from scanengine.measurements.vocabulary import CAUSES, FILLER, GLOBAL, NEUTRAL, SORTS, spell
 
 Kind = Literal[
     "total",
@@ -20,41 +22,17 @@ Kind = Literal[
     "other",
 ]
 
-_MARKUP = re.compile(r"\\(math|text)?(rm|it|bf|text|langle|rangle|left|right)|\\(?=%)")
-# Labels run words together, as in statErr, sysA, typeC and syserrlow.
-_JOINTS = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
-_STEMS = "syst|sys|stat|error|err|uncert|unc|type|total|tot|corr"
-_RUN_TOGETHER = re.compile(rf"([yx]?)({_STEMS})({_STEMS})?([abc]|{LOW}|{HIGH}|[lhpm])?")
-_FILLER = re.compile(
-    r"y|e|dy|ey|[ye]?err(ors?|o)?|unc(?!or)\w*|sigma|delta|std|sd|var(iance)?|exp(erimental)?|pm"
-    r"|abs(olute)?|pct|percent|the|on|of|in|from|due|and|oplus|bars?|box(es)?|bands?"
+_KNOWN = SORTS | GLOBAL | CAUSES | NEUTRAL
+_ASIDE = re.compile(r"\b(?:(excl|no|not incl)|incl|with)\b(.*)")
+_LEVEL = re.compile(
+    r"(?<![\d.])(?:(9\d(?:\.\d+)?)[ $\\]*%[ $]*(?:c\.? ?[li]\b|confidence|credib)"
+    r"|([2-5]|two|three)[- $\\]*(?:sigma|\u03c3|standard dev))"
 )
-_GENERIC = re.compile(r"sys|stat|total|type|[abc]|(un)?corr|global|scale|norm\w*|rel|fractional")
-_SPELLINGS = {
-    r"y?sys(t\w*)?|sytematic\w*": "sys",
-    r"y?stat(?!es?$|us|ion|ic$)\w*": "stat",
-    r"tot(al)?|combined": "total",
-    r"un ?cor\w*|(non|not) ?cor\w*": "uncorr",
-    r"cor|corr|corr?el\w*": "corr",
-    r"glob\w*|overall": "global",
-    r"scal(e|ing)": "scale",
-    r"rel(ative)?": "rel",
-}
-_ASIDE = re.compile(
-    r"\b(?:(excl\w*|without|w o|wo|except|no|not incl\w*)|incl(?!usive)\w*|with)\b(.*)"
-)
-_SUM = re.compile(r"total|quad(rat\w*)?|sum(med)?|added")
 _PLUS = re.compile(
     r"[+&\u2295]|\\oplus|(?<![a-z])(?:and|plus|with|incl(?!usive)[a-z]*)(?![a-z])", re.I
 )
 # The plus of a collision system, as in p+Pb, adds nothing.
 _SYSTEM = re.compile(r"(?<![a-z])([pdo]|he|cu|xe|au|pb) ?\+ ?([pou]|al|cu|xe|au|pb)(?![a-z])", re.I)
-_POINTWISE = r"\b(point|pt|bin|p) ?(to|by) ?(point|pt|bin|p)\b|\bptp\b|\bp p sys|\brandom\b"
-_NORMALISATION = re.compile(
-    r"\bt ?(aa|ab|pa|ppb|pbpb|auau|dau)\b|\bn ?(coll|bin\b)|glauber|(?<!non )\bglobal|\bnorm"
-    r"|\bfull\w* corr|\b(p ?t|bin) independent|\bbranching|\bbr\b|^(sys )?(scale|common)( sys)?$"
-    r"|^scale factor$|^(sys )?beam( energy| polari\w+)?$"
-)
 _PERCENT = re.compile(
     r"[\s,_]*[\[(]?\s*(?:in )?(?<![\d.])(?<!\d )(?<!\d\\)"
     r"(\$?\\?%\$?|(?<![a-z])(pct|per ?cent(age)?)(?![a-z]))[\])]?",
@@ -112,25 +90,31 @@ def power_of_ten(label: str) -> int:
 
 
 @cache
+def sigmas(text: str) -> float:
+    """Return the standard deviations that words such as '95% CL' or '2 sigma' give, or else 1."""
+    if not (match := _LEVEL.search(text.lower())):
+        return 1
+    if match[1]:
+        return NormalDist().inv_cdf(0.5 + float(match[1]) / 200)
+    return float({"two": 2, "three": 3}.get(match[2], match[2]))
+
+
+@cache
 def words(label: str) -> tuple[str, ...]:
     """Return the words that carry a label's meaning, each in one spelling."""
-    plain = _POWER_OF_TEN.sub(" ", split_remark(label)[0])
-    plain = _JOINTS.sub(" ", _MARKUP.sub(" ", plain)).lower()
-    plain = re.sub(r"100 ?% ?cor", "fully cor", plain).replace("p2p", "ptp")
-    plain = re.sub(r"\b(un|non|not)[\W_]*cor", "uncor", plain)
-    found = []
-    for word in re.findall(r"[a-z]+", plain):
-        joined = _RUN_TOGETHER.fullmatch(word)
-        for part in filter(None, joined.groups() if joined and word != "uncorr" else [word]):
-            if not _FILLER.fullmatch(part):
-                spelt = (new for form, new in _SPELLINGS.items() if re.fullmatch(form, part))
-                found.append(next(spelt, part))
-    return tuple(found)
+    spelt = spell(_POWER_OF_TEN.sub(" ", split_remark(label)[0]))
+    return tuple(word for word in spelt if word.isalpha() and word not in FILLER)
+
+
+@cache
+def unknown_words(label: str) -> list[str]:
+    """Return the words of a label that no rule knows."""
+    return [word for word in words(label) if word not in _KNOWN]
 
 
 def is_generic(label: str) -> bool:
     """Tell whether a label names a sort of uncertainty only, and not its cause."""
-    return all(map(_GENERIC.fullmatch, words(label)))
+    return SORTS.union(("p", "t", "pt")).issuperset(words(label))
 
 
 def aside(label: str) -> tuple[bool, Kind] | None:
@@ -142,37 +126,36 @@ def aside(label: str) -> tuple[bool, Kind] | None:
 @cache
 def kind_of(label: str) -> Kind:
     """Return the kind of uncertainty that a label such as 'stat' or 'sys,TAA' names."""
-    text = " ".join(word for word in words(label) if word not in ("rel", "fractional"))
+    text = " ".join(word for word in words(label) if word != "rel")
     if (remark := _ASIDE.search(text)) and remark.start():
         text = text[: remark.start()].strip()
     said = set(text.split())
     lettered = said <= {"sys", "stat", "total", "type", "class", "a", "b", "c"}
     types = said & set("abc") if lettered else set(re.findall(r"\btype ([abc])\b", text))
-    pointwise = "uncorr" in said or (re.search(_POINTWISE, text) and "corr" not in said)
     if not said:
         return "unspecified"
-    if said == {"total"} or (
-        said - {"total", "quad", "quadrature"} == {"stat", "sys"} and _sums(label)
-    ):
+    if said == {"total"} or (said - {"total", "quadrature"} == {"stat", "sys"} and _sums(label)):
         return "total"
     if said == {"total", "sys"}:
         return "systematic total"
-    if {"uncorr", "corr"} <= said or (re.search(r"\btype( (i+)\b|$)", text) and not types):
-        return "unclear"
-    if {"stat", "sys", "corr"} <= said and _sums(label):
-        return "unclear"
     if types and (types != {"a"} and (len(types) > 1 or "stat" in said)):
         return "total" if "stat" in said else "other"
-    # The statistics of a calibration or of a luminosity move all bins together.
-    calibration = re.search(r"\b(je[scr]|\w*calib\w*|np|lumi\w*|non stat|corr)\b", text)
-    if types == {"a"} or pointwise or ("stat" in said and not calibration):
-        return "statistical"
-    if types == {"b"}:
-        return "other"
-    # 'lumi+TAA' depends on centrality, so it is not shared as a luminosity is.
-    if types == {"c"} or _NORMALISATION.search(text):
-        return "normalisation"
-    return "luminosity" if re.search(r"\blumi", text) else "other"
+    is_global = bool(said & GLOBAL) or types == {"c"}
+    is_smooth = types == {"b"} or ("corr" in said and not is_global)
+    # The statistics of a calibration move neighbouring bins together.
+    is_statistical = "stat" in said and not said & {"jes", "jer", "jec", "calibration", "np"}
+    is_pointwise = types == {"a"} or "uncorr" in said or ("ptp" in said and not is_smooth)
+    is_pointwise |= is_statistical or "mcstat" in said
+    has_other_type = "type" in said and not types
+    if (
+        has_other_type
+        or (is_pointwise + is_smooth + is_global > 1)
+        or (is_global and said & CAUSES)
+    ):
+        return "unclear"
+    if is_global:  # 'lumi+TAA' depends on centrality, so it is not shared as a luminosity is.
+        return "luminosity" if said & GLOBAL == {"lumi"} else "normalisation"
+    return "statistical" if is_pointwise else "other"
 
 
 def _sums(label: str) -> bool:
@@ -180,28 +163,10 @@ def _sums(label: str) -> bool:
     return not re.match(r"\W*sys\w*\s*[,_(]", label, re.IGNORECASE)
 
 
-def says_sum(label: str) -> bool:
-    """Tell whether a label has a word for a sum, as 'both beams in quadrature' has."""
-    return any(map(_SUM.fullmatch, words(label)))
-
-
+@cache
 def may_be_a_sum(label: str) -> bool:
     """Tell whether a label has a word for a sum, or joins terms as 'sys (data+model)' does."""
-    return says_sum(label) or bool(_PLUS.search(label))
-
-
-def has_term(label: str, other: str) -> bool:
-    """Tell whether `other` is among the terms that a label joins. A word 'sys' does not matter."""
-    label, other = (_SYSTEM.sub(r"\1\2", each) for each in (label, other))
-    terms = [set(words(term)) for term in _PLUS.split(label)]
-    sought = set(words(other))
-    if not sought or sought == set(words(label)) or sum(map(bool, terms)) < 2:
-        return False
-    if sought == {"sys"}:
-        return sought in terms
-    return sought - {"sys"} in [term - {"sys"} for term in terms] or any(
-        sought == set().union(*terms[:count]) for count in range(2, len(terms))
-    )
+    return bool({"total", "quadrature"} & set(words(label)) or _PLUS.search(_SYSTEM.sub("", label)))
 
 
 def sounds_uncertain(label: str) -> bool:
@@ -209,20 +174,14 @@ def sounds_uncertain(label: str) -> bool:
     return bool(_SOUNDS_UNCERTAIN.search(label))
 
 
-def is_opaque(label: str) -> bool:
-    """Tell whether a label has no word that any rule knows, as an abbreviation has none."""
-    is_lettered = "b" in words(label)
-    return kind_of(label) == "other" and not (is_lettered or sounds_uncertain(label))
-
-
+@cache
 def names_an_error(title: str) -> bool:
     """Tell whether the title of a dependent variable is that of an error, and not of a value."""
-    is_error = re.search(
-        r"(?<![a-z])(stat\b|syst?\b|err(ors?)?\b|unc(ert\w*)?\b)", title.lower().replace("_", " ")
-    )
     # The title of a value may mention one, as in 'RAA (global err. 12%)'.
-    bracket = re.search(r"[(,]", title)
-    return bool(is_error and not (bracket and 0 < bracket.start() < is_error.start()))
+    head = re.match(r".[^(,]*|", title)
+    said = set(spell(head[0] if head else ""))
+    is_sort = bool(said & {"type", "uncorr", "global", "norm"}) and is_generic(title)
+    return is_sort or bool(said & {"stat", "sys", "error"})
 
 
 @cache
@@ -237,10 +196,10 @@ def says_relative(label: str, strictly: bool) -> bool:
     `strictly` passes over causes, such as 'relative luminosity' and 'branching fraction'.
     """
     said = words(label)
-    if not {"rel", "frac", "fraction", "fractional"} & set(said):
+    if not {"rel", "frac", "fraction"} & set(said):
         return False
     rest = " ".join(word for word in said if not word.startswith("frac"))
-    return not strictly or is_generic(rest) or said[-1] in ("rel", "fractional")
+    return not strictly or is_generic(rest) or said[-1] == "rel"
 
 
 def variance_word(label: str) -> str:

@@ -23,7 +23,7 @@ from scanengine.measurements.interpretation import Interpretation
 from scanengine.measurements.questions import refusal
 from scanengine.measurements.rows import refuse, screen
 from scanengine.measurements.sources import quadrature
-from scanengine.measurements.stated import is_from_prose, on_missing_global
+from scanengine.measurements.stated import is_from_prose
 from scanengine.study.observables import DataSettings, TableLocation
 
 if TYPE_CHECKING:
@@ -55,9 +55,9 @@ def load_dataset(study: "Study", name: str, default_file: Path | None = None) ->
     else:
         series = qualifiers.choose_column(str(path), columns, data.column or own)
     if len(columns) > 1:
-        number = [s is series for s in columns].index(True) + 1
-        origin += f", column {number}"
-        series = replace(series, errors=(*series.errors, *neighbouring_errors(columns, number - 1)))
+        origin += f", column {[s is series for s in columns].index(True) + 1}"
+    if beside := neighbouring_errors(columns, series):
+        series = replace(series, errors=(*series.errors, *beside))
     return to_dataset(entry, series, path, origin)
 
 
@@ -85,13 +85,11 @@ def to_dataset(entry: ObservableEntry, series: Series, path: Path, origin: str) 
         warnings.append(
             f"{path.name} has only the total error, taken as uncorrelated. Use the YAML."
         )
-    words = on_missing_global(series.description or "")
-    if words and not any(source.treatment == "full" for source in sources):
-        warnings.append(f'{path.name} says "{words}", but gives no size. Add it under `errors`.')
     value = series.value.copy()
     value[list(reading.faults)] = np.nan
     record = download.FILE_NAME.fullmatch(path.name)
     doi = re.search(r"hepdata\.\d+", series.doi)
+    system = series.system or qualifiers.system(series)
     dataset = DataSet(
         entry.name,
         f"{origin} ({series.doi})" if doi else origin,
@@ -101,7 +99,8 @@ def to_dataset(entry: ObservableEntry, series: Series, path: Path, origin: str) 
         value,
         tuple(sources),
         experiment=settings.experiment or series.experiment,
-        system=settings.system or series.system or qualifiers.system(series),
+        system=settings.system or system,
+        stated_system=system,
         centrality=series.centrality or qualifiers.centrality(series),
         x_label=axis.name,
         y_label=series.name,

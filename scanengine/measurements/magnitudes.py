@@ -1,6 +1,7 @@
 """What the sizes of errors tell about their meaning. Only the rows `used` are looked at."""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 
 import numpy as np
 
@@ -53,18 +54,15 @@ def implausible(
             yield i, int(rows[(shift / scale).argmax()])
 
 
-def scales_with(shift: Floats, value: Floats, used: Bools) -> bool:
-    """Tell whether an error is roughly one fraction of all values, as that of a scale is."""
+def is_one_fraction(shift: Floats, value: Floats, used: Bools, spread: float = 1.05) -> bool:
+    """Tell whether an error may be one fraction of all values, to its rounding and a `spread`."""
     rows = used & (value != 0) & (shift != 0)
-    ratio = np.abs(shift[rows] / value[rows])
-    return not rows.any() or bool(np.percentile(ratio, 80) <= 3 * np.percentile(ratio, 20))
-
-
-def is_one_fraction(shift: Floats, value: Floats, used: Bools) -> bool:
-    """Tell whether an error is the same fraction of three or more values, to 2%."""
-    rows = used & (value != 0)
-    ratio = np.abs(shift[rows] / value[rows])
-    return len(set(value[rows].tolist())) > 2 and bool(0 < ratio.max() <= 1.02 * ratio.min())
+    size, value = np.abs(shift[rows]), np.abs(value[rows])
+    if not rows.any() or (size / value).max() <= spread * (size / value).min():
+        return True
+    last_digits = [Decimal(f"{each:.6g}").normalize().as_tuple().exponent for each in size]
+    half = 0.5 * 10.0 ** np.array(last_digits, dtype=float)
+    return bool(((size - half) / value).max() <= spread * ((size + half) / value).min())
 
 
 def _is_percentage(size: float, shift: Floats, value: Floats, used: Bools) -> bool:

@@ -1,144 +1,129 @@
-"""How the remarks of a table, in its title, qualifiers and description, change its sources."""
+"""A remark on uncertainties is accepted only if it says what the table's sources say already."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-import numpy as np
-
-from scanengine.arrays import Bools, Floats
 from scanengine.formats.text import quoted
-from scanengine.measurements import labels, magnitudes, stated
+from scanengine.measurements import labels
 from scanengine.measurements.questions import Question, as_yaml, setting, treatments
-from scanengine.measurements.sources import UncertaintySource, make_source, override, sized
-from scanengine.measurements.stated import Doubt, Statement, is_from_prose
-from scanengine.study.observables import SourceSettings
+from scanengine.measurements.sentences import Sentence, plain
+from scanengine.measurements.sources import UncertaintySource
+from scanengine.measurements.vocabulary import CAUSES, GLOBAL, GLOBAL_CAUSES, spell
+
+# The key of `errors` with which a study says that it has dealt with the remarks.
+KEY = "remarks"
+_POINTWISE = frozenset(("uncorr", "ptp"))
 
 
-def add_stated(
-    statement: Statement,
-    chosen: SourceSettings,
-    sources: list[UncertaintySource],
-    added: Sequence[UncertaintySource],
-    value: Floats,
-    used: Bools,
-) -> Question | None:
-    """Append a stated uncertainty to `sources`, unless it is one of them or of the study's `added`.
+def ask(
+    remarks: Sequence[Sentence],
+    sources: Sequence[UncertaintySource],
+    bare: Sequence[str],
+    title: str,
+    has_gaps: bool,
+) -> Iterator[Question]:
+    """Ask about the remarks that `sources` do not account for.
 
-    Return the question that it raises, if any.
+    The sources named in `bare` are numbers without a unit. With `has_gaps`, some rows are
+    not fitted.
     """
-    sizes, doubt = statement.sizes, statement.doubt
-    shift = sized(chosen.size or f"{sizes[0]}{'%' * (doubt != Doubt.UNIT)}", value)
-    source = replace(make_source(statement.label, shift), treatment="full")
-    if not chosen.size and chosen.treatment != "ignore":
-        if _is_listed(statement, sources, added, value, used):
-            return None
-        others = [s for s in sources if s.kind == source.kind and s.treatment == "full"]
-        if is_from_prose(statement.label) and (others or added):
-            doubt = doubt or Doubt.LISTED
-    sources.append(override(source, chosen))
-    is_settled = chosen.has_treatment and len(sizes) == 1 and doubt != Doubt.UNIT
-    if not doubt or chosen.size or chosen.treatment == "ignore" or is_settled or not used.any():
-        return None
-    return Question(f'the table says "{statement.text}", which {doubt}', _readings(statement))
-
-
-def ask_about_statistics(
-    description: str, sources: Sequence[UncertaintySource], chosen: Sequence[SourceSettings]
-) -> Iterator[Question]:
-    """Ask if the words put the statistical error within a systematic one, and it is listed too."""
-    if not (words := stated.on_statistics_within(description)):
+    open_ = [r for r in remarks if not _is_accounted(r, sources, bool(bare), title, has_gaps)]
+    if not open_:
         return
-    if any(own.includes is not None for own in chosen):
-        return
-    by_words = {labels.words(s.label): s for s in sources if s.treatment != "ignore"}
-    names = [("sys", "a"), ("type", "a"), ("sys", "type", "a"), ("a",), ("sys",)]
-    holder = next((by_words[name] for name in names if name in by_words), None)
-    if holder and (stat := by_words.get(("stat",))):
-        readings = {
-            why: setting(holder.label, f"{{includes: {as_yaml(held)}}}")
-            for why, held in (("it holds the statistical error", [stat.label]), ("it does not", []))
-        }
-        yield Question(f'the table says "{words}", but lists that error too', readings)
+    done = setting(KEY, "ignore")
+    readings = {"the labels say it all, and no uncertainty is missing": done}
+    for remark in open_:
+        readings |= {why: f"{done}, {line}" for why, line in _readings(remark, sources, bare)}
+    text = '" and "'.join(dict.fromkeys(remark.text for remark in open_))
+    found = f'the table says "{text}", which its labels do not account for'
+    yield Question(f"{found} (an uncertainty that it lacks is added with `size`)", readings)
 
 
-def ask_about_labels(
-    description: str, sources: Sequence[UncertaintySource], value: Floats, used: Bools
-) -> Iterator[Question]:
-    """Ask about `sources` of the default treatment, if words or numbers suggest another."""
-    for source in sources:
-        label, is_sys = source.label, labels.words(source.label) == ("sys",)
-        words = (is_sys and stated.on_correlation(description)) or stated.on_label(
-            label, description
-        )
-        if words:
-            yield Question(f'the table says "{words}"', treatments(label))
-        elif labels.is_opaque(label) and magnitudes.is_one_fraction(source.shift, value, used):
-            found = f"{quoted(label)} is one fraction of all values, as a normalisation is"
-            yield Question(found, treatments(label))
-
-
-def ask_about_factors(
-    title: str, description: str, sources: Sequence[UncertaintySource]
-) -> Iterator[Question]:
-    """Ask about errors that may be a multiple of one standard deviation, in the value's units."""
-    level = stated.on_level(description)
-    unmarked = []
-    for label in (source.label for source in sources):
-        power = labels.power_of_ten(label)
-        if power and power != labels.power_of_ten(title):
-            yield _factors(f"{quoted(label)} has a power of ten", [label], 10**power, 10**-power)
-        elif (sigmas := stated.sigmas(label)) != 1:
-            yield _factors(f"{quoted(label)} may be wider than one sigma", [label], 1 / sigmas)
-        else:
-            unmarked.append(label)
-    if level and unmarked:
-        yield _factors(f'the table says "{level}"', unmarked, 1 / stated.sigmas(level))
-
-
-def _factors(found: str, names: Sequence[str], *factors: float) -> Question:
-    readings = {
-        f"one standard deviation is {factor:.4g} times the number": ", ".join(
-            setting(name, f"{{factor: {factor:.4g}}}") for name in names
-        )
-        for factor in (*factors, 1)
-    }
-    return Question(found, readings)
-
-
-def _is_listed(
-    statement: Statement,
-    sources: list[UncertaintySource],
-    added: Sequence[UncertaintySource],
-    value: Floats,
-    used: Bools,
+def _is_accounted(
+    remark: Sentence, sources: Sequence[UncertaintySource], bare: bool, title: str, has_gaps: bool
 ) -> bool:
-    """Tell whether a source has the stated size. If so, that one becomes fully correlated."""
-    known, sizes = [*sources, *added], statement.sizes
-    if statement.doubt == Doubt.UNIT:
-        return any(np.allclose(abs(s.shift[used]), sizes[0], atol=0) for s in known)
-    summed_up = [s for s in known if s.kind != "statistical" or "sys" not in statement.text]
-    if statement.may_be_summary and magnitudes.spans_percentages(sizes, summed_up, value, used):
+    said, words = set(remark.words), " ".join(remark.words)
+    if re.search(r"\blimits?\b", remark.text.lower()):  # Such rows must have been set aside.
+        return has_gaps or remark.says("(no|excl) error")
+    is_sorted = remark.is_global or bool(said & {"sys", "stat", "total", "model", "incl"})
+    if not is_sorted and remark.says("x axis|bin (widths?|sizes?|range)"):
         return True
-    is_global = statement.is_global and len(sizes) == 1
-    same = [magnitudes.find_percentage(size, known, value, used) for size in sizes]
-    for i in (i for i in same if i is not None and i < len(sources) and is_global):
-        if sources[i].treatment == "length" and sources[i].shared is None:
-            sources[i] = replace(sources[i], treatment="full")
-    together = float(np.hypot.reduce(sizes))
-    return any(i is not None for i in same) or magnitudes.holds_percentage(
-        together, known, value, used
-    )
+    active = [source for source in sources if source.treatment != "ignore"]
+    listed = {word for source in sources for word in spell(source.label)}
+    if remark.unread - listed - set(spell(title)) or labels.sigmas(remark.text) != 1:
+        return False
+    if bare and (
+        said & {"rel", "percent"} or re.search(r"\b(in|as) (%|fraction)", plain(remark.text))
+    ):
+        return False
+    if remark.is_within:
+        # What one error holds must not be listed again, unless that error is a total.
+        holder, held = words.split("incl", 1)[:: -1 if remark.says("incl in") else 1]
+        twice = {*held.split()} & listed & (GLOBAL | CAUSES | {"stat", "sys"}) - {*holder.split()}
+        is_named = re.search(r"\b(sys|stat|type|(un)?corr)\b", holder)
+        if twice and is_named and not ("total" in holder and "total" in listed):
+            return False
+        said -= {*held.split()}
+    causes = (said & CAUSES) | remark.names
+    is_undrawn = is_sorted and not causes and remark.says("not (shown|visible|drawn|plotted)")
+    if remark.is_apart and not (remark.is_global or is_undrawn or (causes and causes <= listed)):
+        return False
+    # Errors without a label are taken to be statistical and then systematic.
+    if sum(not labels.words(s.label) for s in active) > 1 and not remark.says("stat .*sys"):
+        return False
+    # An error that is known only by its cause must be one of the table's, or that of a model.
+    if causes and not is_sorted and not causes & (listed | set(spell(title))):
+        return False
+    return _has_sorts(remark, said, active, listed)
 
 
-def _readings(statement: Statement) -> dict[str, str]:
-    label, first = statement.label, statement.sizes[0]
-    sizes = {f"{size:g}% applies to all bins together": f"{size:g}%" for size in statement.sizes}
-    if len(statement.sizes) > 1:
-        sizes["all of them apply, in quadrature"] = f"{np.hypot.reduce(statement.sizes):.4g}%"
-    elif statement.doubt == Doubt.UNIT:
-        sizes["it is a fraction of the values"] = f"{100 * first:g}%"
-        sizes["it has the units of the values"] = f"{first:g}"
-    readings = {why: setting(label, f"{{size: {size}}}") for why, size in sizes.items()}
-    if statement.doubt in (Doubt.CORRELATION, Doubt.MEANING):
-        readings = treatments(label)
-    return readings | {"the errors hold it, or it does not apply": setting(label, "ignore")}
+def _has_sorts(
+    remark: Sentence, said: set[str], sources: Sequence[UncertaintySource], listed: set[str]
+) -> bool:
+    """Tell whether the table has each sort of uncertainty among the words `said`."""
+    full = [set(labels.words(s.label)) for s in sources if s.treatment == "full"]
+    has_smooth = any(s.treatment == "length" for s in sources)
+    # A source that is just called global stands for any global cause.
+    has_global = any(not own & GLOBAL_CAUSES for own in full)
+    is_sum = {"stat", "sys"} <= said and bool(said & {"total", "quadrature"})
+    is_whole = bool(said & GLOBAL_CAUSES and "sys" not in said) or bool(full and not has_smooth)
+    has = {
+        "stat": any(s.treatment == "uncorrelated" for s in sources),
+        "sys": is_sum or any(labels.words(s.label) != ("stat",) for s in sources),
+        "corr": bool(listed & {"corr", "b"}) or is_whole or (is_sum and not has_smooth),
+        "fullcorr": is_whole or "fullcorr" in listed,
+        "total": is_sum or "total" in listed or len(sources) == 1 or remark.says("total sys"),
+        "ref": bool(full or listed & {"ref", "pp"}),
+    }
+    has |= dict.fromkeys(_POINTWISE, bool(listed & {"a", *_POINTWISE}) or not has_smooth)
+    has |= dict.fromkeys(("global", "norm", "scale", "unity"), bool(full))
+    has |= {cause: has_global or any(cause in own for own in full) for cause in GLOBAL_CAUSES}
+    is_left_out = remark.is_apart and said & GLOBAL_CAUSES - listed
+    if is_left_out or (remark.says("(type|sys) c") and not full):
+        return False
+    return all(has.get(word, True) for word in said)
+
+
+def _readings(
+    remark: Sentence, sources: Sequence[UncertaintySource], bare: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    """Yield what a remark may mean for the listed errors, going by its words."""
+    names = [s.label for s in sources if s.treatment != "ignore"]
+    smooth = [s.label for s in sources if s.treatment == "length"][:4]
+    if remark.says(r"\w*corr\w*|ptp"):
+        for name in smooth:
+            for why, line in list(treatments(name).items())[::2]:
+                yield why.replace("it", quoted(name), 1), line
+    if bare and re.search(r"relative|fraction|percentage|(in|as) %", plain(remark.text)):
+        for unit, why in (("percent", "percentages"), ("fraction", "fractions")):
+            lines = (setting(name, f"{{given_as: {unit}}}") for name in bare)
+            yield f"the errors are {why} of the values", ", ".join(lines)
+    if (sigmas := labels.sigmas(remark.text)) != 1 and "limit" not in remark.text.lower():
+        lines = (setting(name, f"{{factor: {1 / sigmas:.4g}}}") for name in names)
+        yield f"the errors are {sigmas:.3g} standard deviations", ", ".join(lines)
+    if remark.is_within:
+        parts = [name for name in names if set(labels.words(name)) <= set(remark.words)][:4]
+        for whole, part in ((a, b) for a in parts for b in parts if labels.words(a) != ("stat",)):
+            if whole != part:
+                line = setting(whole, f"{{includes: {as_yaml([part])}}}")
+                yield f"{quoted(whole)} holds {quoted(part)}", line

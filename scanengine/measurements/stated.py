@@ -1,57 +1,30 @@
-"""Global uncertainties that a table states in words, in a title, qualifier or description."""
+"""The uncertainties whose size a table states in words, in a title, qualifier or description."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import StrEnum
-from functools import lru_cache
-from statistics import NormalDist
 from typing import NamedTuple
 
-from scanengine.formats.series import Series
-from scanengine.measurements.labels import split_remark
+import numpy as np
 
-_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
-_SIZE = re.compile(
-    rf"(?P<sides>[-+] ?{_NUMBER} ?%?[ ,/]*(?:and )?[-+] ?{_NUMBER}) ?%"
-    rf"|(?P<span>{_NUMBER} ?%? ?(?:-+|to) ?{_NUMBER}) ?%|(?P<one>{_NUMBER}) ?%"
-)
-_GLOBAL = re.compile(
-    r"global|overall|normali[sz]|\bnorm\b|lumi|\bt ?(aa|ab|pa|da|ppb)\b|\bn ?coll|type[ -]?c\b"
-    r"|branching|(?<!energy )(?<!momentum )(?<!mass )(?<!pt )\bscal(e|ing)\b"
-    r"|fully correlated|\bcommon\b"
-)
-_ERROR = re.compile(r"\bunc(?!orrected)|\berr|\bsys(?!tems?\b)|\u00b1|accuracy|precision")
-_ABBREVIATION = re.compile(r"\b(syst?|stat|err|unc|uncert|norm|approx|incl|lumi|glob|corr|vs)\.")
-_APART = re.compile(
-    r"\bnot (\w+ ){0,2}(includ|shown|contain|listed|given|display|plott|added)|n't includ|exclud"
-    r"|addition|further|\bextra\b|separate|without|\balso\b|there (is|are)"
-)
-_WITHIN = re.compile(r"includ|\bincl\b|contain|added in quad|dominated")
-# A figure's caption tells what is drawn, which need not be what the table lists.
-_CAPTION = re.compile(r"\b(box(es)?|bands?|bars?|shaded)\b")
-_DEFINES = re.compile(r"\b(represent|consist|compris|reflect|account|combin)|\b(is|are) due to")
+from scanengine.arrays import Bools, Floats
+from scanengine.formats.series import Series
+from scanengine.measurements import magnitudes
+from scanengine.measurements.labels import split_remark, words
+from scanengine.measurements.questions import Question, setting, treatments
+from scanengine.measurements.sentences import NUMBER, Sentence, percentages, plain, sentences
+from scanengine.measurements.sources import UncertaintySource, make_source, override, sized
+from scanengine.measurements.vocabulary import CAUSES, GLOBAL, spell
+from scanengine.study.observables import SourceSettings
+
 _DECIMAL = (
-    r"(?<![\d.-])(?:\d+(?:\.\d+)? ?(?:(?:x|times|\*|cdot) ?10|e) ?- ?\d+|0?\.\d+)(?![\d.]*\d| ?%)"
+    r"(?<![\d.-])(?:\d+(?:\.\d+)? ?(?:(?:x|times|\*|cdot) ?10|e) ?- ?\d+|\d*\.\d+)(?![\d.]*\d| ?%)"
 )
 _ABSOLUTE = re.compile(
-    rf"({_DECIMAL}) (?:[a-z]+ ){{0,3}}?(?<!gev )(?:uncertainty|error)\b"
-    rf"|(?:uncertainty|error) (?:of|is) (?:\u00b1 )?({_DECIMAL})"
+    rf"({_DECIMAL}) (?:[a-z]+ ){{0,3}}?(?<![gtm]ev )(?:uncertainty|error)\b"
+    rf"|(?:uncertaint\w+|errors?) (?:of|is|are) (?:about )?(?:\u00b1 )?({_DECIMAL})"
 )
-# A percentage next to these words selects events or gives a confidence level.
-_SELECTS_AFTER = re.compile(
-    r" ?\)? ?(most |of the most )?(central|periph|c\.? ?l\b|confidence)"
-    r"| (upper |lower )?limit"
-)
-_LEVEL = (
-    r"(?<![\d.])(?:(9\d(?:\.\d+)?) ?% ?(?:c\.? ?[li]\b|confidence|credib)"
-    r"|([2-5]|two|three)[ -]?(?:sigma|\u03c3|standard dev))"
-)
-# Only words of this form can be taken for a summary of the listed errors.
-_SUMMARY = re.compile(
-    r"^((the|all|total|typical|relative|stat\w*|sys\w*|and|point-to-point) )*"
-    r"(unc\w*|err\w*)( \(.*\))? (is|are|var(y|ies)|ranges?|amounts?)\b"
-)
-_SELECTS_BEFORE = re.compile(r"(centrality|\btop|central)( class| bin| of| range)?[ =:(]*$")
 
 
 class Doubt(StrEnum):
@@ -60,203 +33,178 @@ class Doubt(StrEnum):
     UNIT = "has no percent sign"
     SIZES = "has several sizes"
     LISTED = "may be part of the listed errors"
+    SCOPE = "may not apply to this column"
     CORRELATION = "does not say how it correlates"
     MEANING = "may speak of a further uncertainty"
 
 
 class Statement(NamedTuple):
-    """Words that give the `sizes` of a global uncertainty in percent. `doubt` says what is open."""
+    """Words that give the `sizes` of an uncertainty in percent. `doubt` says what is open."""
 
     label: str
     text: str
     sizes: tuple[float, ...]
+    is_global: bool
     doubt: Doubt | None = None
-
-    @property
-    def is_global(self) -> bool:
-        """Tell whether the words call the uncertainty global, a normalisation or the like."""
-        return bool(_GLOBAL.search(_plain(self.text)))
-
-    @property
-    def may_be_summary(self) -> bool:
-        """Tell whether the words may just give the size of the listed errors."""
-        return bool(_SUMMARY.match(self.text)) and not (self.is_global or _APART.search(self.text))
+    may_sum_up: bool = False  # It may just give the size of the listed errors.
 
 
-def statements(series: Series) -> list[Statement]:
-    """Return what the qualifiers, the title, the description and the labels say, in that order."""
-    found = [s for name, value in series.qualifiers for s in _in_qualifier(name, value)]
-    found += _in_prose(series.name, "title")
-    found += _in_prose(series.description or "", "description")
-    remarks = dict.fromkeys(split_remark(error.label)[1] for error in series.errors)
-    return found + list(_in_prose(". ".join(filter(None, remarks)), "label"))
+def read(series: Series) -> tuple[list[Statement], list[Sentence]]:
+    """Return all that a table says about uncertainties: what has a size, and the other remarks."""
+    found, others, notes = [], [], []
+    for name, value in series.qualifiers:
+        if statement := _in_qualifier(name, value):
+            found.append(statement)
+        elif value.strip(" %") != "0":
+            notes.append(f"{name}: {value}")
+    prose = {
+        "qualifier": notes,
+        "title": [series.name],
+        "description": [series.description or ""],
+        "label": list(dict.fromkeys(split_remark(error.label)[1] for error in series.errors)),
+        "record": [series.comment],
+    }
+    for place, texts in prose.items():
+        own: list[Statement] = []
+        for sentence in (each for text in texts if text for each in sentences(text)):
+            # A record's comment is mostly an abstract, whose results have errors of their own.
+            if place != "record" or _is_about_tables(sentence):
+                stated = [] if sentence.is_within else list(_in_sentence(sentence, place))
+                own += stated
+                others += [] if stated else [sentence]
+        for count, each in enumerate(own, 1):
+            found.append(each._replace(label=f"{each.label} ({place}{f' {count}' * (count > 1)})"))
+    return found, others
 
 
 def is_from_prose(label: str) -> bool:
     """Tell whether this is the label that a statement in running text is given."""
-    return bool(re.search(r"\((description|title|qualifier|label)( \d+)?\)$", label))
+    return bool(re.search(r"\((description|title|qualifier|label|record)( \d+)?\)$", label))
 
 
-@lru_cache(maxsize=256)
-def _plain(text: str) -> str:
-    text = re.sub(r"\\pm|\+ ?/? ?-(?= ?[\d.])", " \u00b1 ", text.lower())
-    text = re.sub(r"\\(math|text)?(rm|it|text|langle|rangle|sim)|\\[,;]|[$\\{}^_~<>]", " ", text)
-    text = re.sub(r"(?<![a-z])(pct|per ?cent)\b", "%", re.sub("[\u2212\u2013]", "-", text))
-    return " ".join(text.split())
+def _is_about_tables(sentence: Sentence) -> bool:
+    is_result = re.search(r"\d\W*\W(stat|syst?)\b", plain(sentence.text))
+    is_sized = sentence.sizes and sentence.says("sys")
+    has_term = sentence.is_global or sentence.says("(un|full)?corr|ptp|not (incl|shown)")
+    return sentence.says("error|sys") and bool(is_sized or has_term) and not is_result
 
 
-def _sizes(text: str) -> tuple[list[float], bool]:
-    """Return the percentages in `text`, and whether it also has a range of them."""
-    sizes, has_span = [], False
-    for match in _SIZE.finditer(text):
-        before = text[: match.start()]
-        if _SELECTS_AFTER.match(text, match.end()) or _SELECTS_BEFORE.search(before):
-            continue
-        numbers = [float(number) for number in re.findall(_NUMBER, match[0])]
-        if not match["span"]:
-            sizes.append(sum(numbers) / len(numbers))
-        elif re.search(r"(\bunc\w*|\berr\w*|vari\w+|rang\w+) (of|is|are|from|between) $", before):
-            sizes, has_span = sizes + numbers, True
-    return sizes, has_span
-
-
-def _in_qualifier(name: str, value: str) -> Iterator[Statement]:
-    title, text = _plain(name), _plain(value)
-    is_error = _ERROR.search(title) or re.fullmatch(r"(global|type.?c)( scale)?( \[.*)?", title)
-    if not is_error:
-        yield from _in_prose(f"{name} {value}", "qualifier")
-        return
-    label, quote = (
-        re.sub(r"\s*[\[(]\W*(%|pct)\W*[\])]$|\s*\[.*\]$", "", name, flags=re.IGNORECASE),
-        f"{name}: {value}",
-    )
-    in_percent = "%" in text or bool(re.search(r"(?<![\d ]) ?[\[(]? ?%", title))
-    sizes, has_span = _sizes(text if "%" in text else text + "%")
-    if not sizes and re.fullmatch(rf"{_NUMBER} ?- ?{_NUMBER} ?%?", text):
-        sizes, has_span = [float(number) for number in re.findall(_NUMBER, text)], True
-    if not any(sizes):
-        return
-    doubt = None
-    if not in_percent:
-        doubt = Doubt.UNIT
-    elif len(sizes) > 1 or has_span:
-        doubt = Doubt.SIZES
-    elif not _GLOBAL.search(title + " " + text):
-        doubt = Doubt.LISTED
-    yield Statement(label, quote, tuple(sizes), doubt)
-
-
-@lru_cache(maxsize=8)  # Every rule reads the same description.
-def _sentences(prose: str) -> list[str]:
-    """Return the sentences that speak of an uncertainty, or of something global."""
-    if not re.search(r"unc|err|sys|global|accura|precis|pm|\u00b1|\+/?-", prose, re.IGNORECASE):
-        return []
-    # 'It is not included' belongs to the sentence before it.
-    ends = r"\.+ (?=\D)(?!(?:this|these|it|they) (?:\w+ )?(?:is|are)\b)"
-    return re.split(ends, _ABBREVIATION.sub(r"\1", _plain(prose)))
-
-
-def _in_prose(prose: str, place: str) -> Iterator[Statement]:
-    found: list[tuple[str, tuple[float, ...], Doubt | None]] = []
-    for sentence in _sentences(prose):
-        is_error = _ERROR.search(sentence) or (place != "description" and "global" in sentence)
-        is_apart = _APART.search(sentence)
-        is_within = _WITHIN.search(sentence) and not (is_apart or _CAPTION.search(sentence))
-        if is_within or not is_error:
-            continue
-        sizes, has_span = _sizes(sentence)
-        if any(sizes):
-            distinct = tuple(dict.fromkeys(sizes))
-            several = len(distinct) > 1 or has_span
-            found.append((sentence, distinct, Doubt.SIZES if several else _doubt(sentence, place)))
-        for match in _ABSOLUTE.finditer(sentence) if is_apart or _GLOBAL.search(sentence) else ():
-            size = re.sub(r"(x|times|\*|cdot)10", "e", (match[1] or match[2]).replace(" ", ""))
-            found.append((sentence, (float(size),), Doubt.UNIT))
-    for count, (sentence, own, doubt) in enumerate(found, 1):
-        causes = {match[0] for match in _GLOBAL.finditer(sentence)} - {"global", "overall"}
-        name = "luminosity" if causes == {"lumi"} else "global"
-        yield Statement(f"{name} ({place}{f' {count}' * (count > 1)})", sentence, own, doubt)
-
-
-def _doubt(sentence: str, place: str) -> Doubt | None:
-    """Say what is open about the one percentage in a sentence."""
-    if not _GLOBAL.search(sentence):
-        return Doubt.CORRELATION if _APART.search(sentence) else Doubt.MEANING
-    if place != "description" or _APART.search(sentence):
+def _in_qualifier(name: str, value: str) -> Statement | None:
+    said = set(spell(name))
+    if not (said & {"error", "sys", "stat", "global", "norm"} or said >= {"type", "c"}):
         return None
+    title, text = plain(name), plain(value)
+    if len(re.findall(r"[a-z]{3,}", text)) > 3:
+        return None
+    sizes = percentages(text if "%" in text else text + "%")
+    if not sizes and re.fullmatch(rf"{NUMBER} ?- ?{NUMBER} ?%?", text):
+        sizes = tuple(map(float, re.findall(NUMBER, text)))
+    is_global = bool(GLOBAL & {*said, *spell(value)}) or said >= {"type", "c"}
+    doubts = {
+        Doubt.UNIT: "%" not in text and not re.search(r"(?<![\d ]) ?[\[(]? ?%", title),
+        Doubt.SIZES: len(sizes) > 1,
+        Doubt.CORRELATION: bool(said & {"uncorr", "ptp"}),
+        Doubt.LISTED: not is_global,
+    }
+    label = re.sub(r"(?i)\s*[\[(]\W*(%|pct)\W*[\])]$|\s*\[.*\]$", "", name)
+    doubt = next(filter(doubts.get, doubts), None)
+    return Statement(label, f"{name}: {value}", sizes, is_global, doubt) if sizes else None
+
+
+def _in_sentence(sentence: Sentence, place: str) -> Iterator[Statement]:
+    causes = GLOBAL.intersection(sentence.words) - {"global", "norm", "fullcorr"}
+    name, is_global = "luminosity" if causes == {"lumi"} else "global", sentence.is_global
+    is_apart = sentence.is_apart or sentence.says("also|separately")
     # By custom, what is called global is quoted beside the errors and not within them.
-    by_custom = re.search(r"global|overall|type[ -]?c\b", sentence)
-    is_defined = _DEFINES.search(sentence) or _WITHIN.search(sentence)
-    return None if by_custom and not is_defined else Doubt.LISTED
+    by_custom = sentence.says("global|type c") and not sentence.says(r"incl|represents?|due to")
+    is_named = place != "description" or sentence.says("error|sys")
+    is_plain = is_named and not (sentence.unread or sentence.says("uncorr|ptp|only"))
+    doubts = {
+        Doubt.SIZES: len(sentence.sizes) > 1,
+        Doubt.CORRELATION: is_apart and not (is_global and is_plain),
+        Doubt.MEANING: not (is_global and is_plain),
+        Doubt.SCOPE: place == "record"
+        or (place == "description" and sentence.says("for (?!all|clarity|each|th(e|is) (data|t))")),
+        Doubt.LISTED: place == "description" and not (is_apart or by_custom),
+    }
+    if sentence.sizes:
+        may_sum_up = is_plain and CAUSES.isdisjoint(sentence.words)
+        may_sum_up &= not (is_global or is_apart or sentence.says("corr|ref"))
+        doubt = next(filter(doubts.get, doubts), None)
+        yield Statement(name, sentence.text, sentence.sizes, is_global, doubt, may_sum_up)
+    for match in _ABSOLUTE.finditer(plain(sentence.text)):
+        size = re.sub(r"(x|times|\*|cdot)10", "e", (match[1] or match[2]).replace(" ", ""))
+        yield Statement(name, sentence.text, (float(size),), is_global, Doubt.UNIT)
 
 
-def _first(pattern: str, description: str) -> str:
-    return next((each for each in _sentences(description) if re.search(pattern, each)), "")
+def add(
+    statement: Statement,
+    chosen: SourceSettings,
+    sources: list[UncertaintySource],
+    added: Sequence[UncertaintySource],
+    value: Floats,
+    used: Bools,
+) -> Question | None:
+    """Append a stated uncertainty to `sources`, unless it is one of them or of the study's `added`.
+
+    Return the question that it raises, if any.
+    """
+    sizes, doubt = statement.sizes, statement.doubt
+    shift = sized(chosen.size or f"{sizes[0]}{'%' * (doubt != Doubt.UNIT)}", value)
+    source = replace(make_source(statement.label, shift), treatment="full")
+    if not chosen.size and chosen.treatment != "ignore":
+        if _is_listed(statement, sources, added, value, used):
+            return None
+        others = [s for s in sources if s.kind == source.kind and s.treatment == "full"]
+        if is_from_prose(statement.label) and (others or added):
+            doubt = doubt or Doubt.LISTED
+        elif doubt == Doubt.LISTED and statement.is_global and not added:
+            # An error that is smaller than the stated one in some row does not hold it.
+            holders = (s for s in sources if s.treatment != "ignore")
+            holders = (s for s in holders if words(s.label) != ("stat",))
+            is_held = any((abs(s.shift) >= 0.8 * abs(shift))[used].all() for s in holders)
+            doubt = doubt if is_held else None
+    sources.append(override(source, chosen))
+    is_settled = chosen.has_treatment and len(sizes) == 1 and doubt != Doubt.UNIT
+    if not doubt or chosen.size or chosen.treatment == "ignore" or is_settled or not used.any():
+        return None
+    return Question(f'the table says "{statement.text}", which {doubt}', _readings(statement))
 
 
-def on_units(description: str) -> str:
-    """Return the sentence, if any, which says that the listed errors are relative."""
-    errors, listed = (
-        r"(uncertainties|errors|systematics)",
-        r"(given|quoted|listed|expressed|reported)",
+def _is_listed(
+    statement: Statement,
+    sources: list[UncertaintySource],
+    added: Sequence[UncertaintySource],
+    value: Floats,
+    used: Bools,
+) -> bool:
+    """Tell whether a source has the stated size. If so, that one becomes fully correlated."""
+    known, sizes = [*sources, *added], statement.sizes
+    if statement.doubt == Doubt.UNIT:
+        return any(np.allclose(abs(s.shift[used]), sizes[0], atol=0) for s in known)
+    summed_up = [s for s in known if s.kind != "statistical" or "sys" not in statement.text.lower()]
+    if statement.may_sum_up and magnitudes.spans_percentages(sizes, summed_up, value, used):
+        return True
+    is_global = statement.is_global and len(sizes) == 1
+    same = [magnitudes.find_percentage(size, known, value, used) for size in sizes]
+    for i in (i for i in same if i is not None and i < len(sources) and is_global):
+        if sources[i].treatment == "length" and sources[i].shared is None:
+            sources[i] = replace(sources[i], treatment="full")
+    together = float(np.hypot.reduce(sizes))
+    return any(i is not None for i in same) or magnitudes.holds_percentage(
+        together, known, value, used
     )
-    in_percent = rf"{errors} (\w+ ){{0,4}}\(?(in|as) (%|percentages|fractions)"
-    relative = rf"{errors} (\w+ ){{0,2}}are relative|relative (\w+ ){{0,3}}{errors} are {listed}"
-    return _first(f"{in_percent}|{relative}", description)
 
 
-def on_correlation(description: str) -> str:
-    """Return the sentence, if any, which calls the systematic errors wholly or not correlated."""
-    subject = r"^(the |all )?sys\w* (uncertaint\w+|errors?) (is|are) (\w+ ){0,3}"
-    return _first(subject + r"((fully|totally|completely|100 ?%) |un)correlated", description)
-
-
-def on_statistics_within(description: str) -> str:
-    """Return the sentence, if any, which says that a systematic error holds the statistical one."""
-    holder = r"(\bsys\w*|type[ -]?a\b)( [\w()]+){0,2} (includes?|contains?|combines?) "
-    # The statistics of a simulation or of a reference are another matter.
-    other = r"(?! (unc\w+|errors?) (of|on|from|in|due)\b)"
-    return _first(holder + r"(both |also )?(the )?stat\w*\b" + other, description)
-
-
-def on_label(label: str, description: str) -> str:
-    """Return the sentence, if any, which explains a label as a global or uncorrelated error."""
-    if not _sentences(description):
-        return ""
-    verb = r"(stands for|denotes|represents|means|is|are|[=:])"
-    name = re.escape(_plain(label).rstrip("."))
-    meaning = rf"(?:(?!and |not )\w+ ){{0,3}}({_GLOBAL.pattern}|uncorrelated)"
-    words = _first(rf"(?<![\w-]){name}\)? ?{verb} {meaning}", description) if name else ""
-    return "" if any(_sizes(words)[0]) else words  # With a size, it is one of the `statements`.
-
-
-def on_level(description: str) -> str:
-    """Return the sentence, if any, which says that the errors are wider than one sigma."""
-    verb = r"(is|are|represents?|corresponds?|shows?|indicates?|denotes?|at)"
-    subject = (
-        rf"(uncertaint\w+|errors?|bars)( \w+)? {verb} ((at|to|the|a|as|given|quoted|\u00b1) )*"
-    )
-    either = rf"{subject}{_LEVEL}|{_LEVEL}\w*\.? (level )?(uncertaint|error)"
-    return _first(rf"^(?!.*\blimits?\b).*({either})", description)
-
-
-def sigmas(text: str) -> float:
-    """Return the standard deviations that words such as '95% CL' or '2 sigma' give, or else 1."""
-    if not (match := re.search(_LEVEL, _plain(text))):
-        return 1
-    if match[1]:
-        return NormalDist().inv_cdf(0.5 + float(match[1]) / 200)
-    return float({"two": 2, "three": 3}.get(match[2], match[2]))
-
-
-def on_missing_global(description: str) -> str:
-    """Return the sentence, if any, which leaves out an uncertainty and gives no size."""
-    unsized = (each for each in _sentences(description) if not any(_sizes(each)[0]))
-    for each in filter(_ERROR.search, unsized):
-        is_apart = re.search(r"not (\w+ )?shown|exclud|omitted", each) or (
-            _CAPTION.search(each) and not _WITHIN.search(each)
-        )
-        hidden = is_apart and _GLOBAL.search(each)
-        if hidden or re.search(r"not (\w+ )?includ", each):
-            return each
-    return ""
+def _readings(statement: Statement) -> dict[str, str]:
+    label, first = statement.label, statement.sizes[0]
+    sizes = {f"{size:g}% applies to all bins together": f"{size:g}%" for size in statement.sizes}
+    if len(statement.sizes) > 1:
+        sizes["all of them apply, in quadrature"] = f"{np.hypot.reduce(statement.sizes):.4g}%"
+    elif statement.doubt == Doubt.UNIT:
+        sizes["it is a fraction of the values"] = f"{100 * first:g}%"
+        sizes["it has the units of the values"] = f"{first:g}"
+    readings = {why: setting(label, f"{{size: {size}}}") for why, size in sizes.items()}
+    if statement.doubt in (Doubt.CORRELATION, Doubt.MEANING):
+        readings = treatments(label)
+    return readings | {"the errors hold it, or it does not apply": setting(label, "ignore")}

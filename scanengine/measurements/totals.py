@@ -1,8 +1,7 @@
 """Sources whose meaning depends on the others in the table: totals, and errors with no label."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -38,22 +37,16 @@ def resolve(
     return resolved
 
 
-def ask_about_repeats(sources: Sequence[UncertaintySource], used: Bools) -> Iterator[Question]:
-    """Ask if two uncorrelated errors have the same numbers, as one that is listed twice has."""
-    for first, second in combinations((s for s in sources if s.kind == "statistical"), 2):
-        shift = first.shift[used]
-        if len(set(shift.tolist())) > 2 and (shift == second.shift[used]).all():
-            readings = {
-                "one error is listed twice": setting(second.label, "ignore"),
-                "they are two errors": setting(second.label, "uncorrelated"),
-            }
-            found = f"{quoted(first.label)} and {quoted(second.label)} have the same numbers"
-            yield Question(found, readings)
-
-
 def _adds_up(total: UncertaintySource, parts: Sequence[UncertaintySource], used: Bools) -> bool:
     size, covered = np.abs(total.shift[used]), quadrature(parts, len(used))[used]
     return bool(size.any() and np.allclose(size, covered, rtol=0.03, atol=0))
+
+
+def is_their_sum(total: UncertaintySource, parts: Sequence[UncertaintySource], used: Bools) -> bool:
+    """Tell whether the numbers alone show a total. One part of its size could be a coincidence."""
+    if len(parts) < 2 or used.sum() < 3 or not _adds_up(total, parts, used):
+        return False
+    return not any(_adds_up(total, [part], used) for part in parts)
 
 
 def _by_its_numbers(
@@ -65,13 +58,10 @@ def _by_its_numbers(
         stat = quadrature([s for s in others if "stat" in labels.words(s.label)], len(used))
         if ((np.abs(source.shift) < 0.9 * stat) & (source.shift != 0))[used].any():
             return replace(source, kind="systematic total")
-    if labels.words(source.label) in ((), ("sys",)) and len(others) > 1 and used.sum() > 2:
+    if labels.words(source.label) in ((), ("sys",)) and len(others) > 1:
         causes = [s for s in others if "total" not in s.kind and labels.words(s.label) != ("stat",)]
         for parts in (causes, [s for s in causes if s.kind not in _GLOBAL], others):
-            # A part that is nearly the whole could as well be a second error of that size.
-            if _adds_up(source, parts, used) and not any(
-                _adds_up(source, [p], used) for p in parts
-            ):
+            if is_their_sum(source, parts, used):
                 return replace(source, treatment="ignore")
     return source
 

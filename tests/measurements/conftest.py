@@ -3,6 +3,7 @@ import pytest
 from scanengine.measurements.covariance import combine
 from scanengine.measurements.load import load_dataset
 from scanengine.study.schema import make_study
+from tests.measurements.by_hand import as_yaml
 
 
 @pytest.fixture
@@ -31,6 +32,15 @@ def load(tmp_path, study_of):
         return load_dataset(study_of({"raa": {"data": name, **settings}}), "raa")
 
     return load
+
+
+@pytest.fixture
+def covariance(measure):
+    def covariance(errors, settings=None, **table):
+        text = as_yaml({"stat": 0.01} | errors, **table)
+        return measure(text, name="t.yaml", errors=settings or {}).covariance
+
+    return covariance
 
 
 @pytest.fixture

@@ -29,6 +29,11 @@ class HEPData(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server, path = self.server, unquote(self.path)
+        if path.startswith("/record/ins123?format=json"):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"record": {"data_abstract": server.comment}}).encode())
+            return
         name, version, form = re.fullmatch(r".*?ins123/(.*?)(?:/(\d+))?/(\w+)", path).groups()
         version = int(version or server.latest)
         server.asked.append(path)
@@ -55,6 +60,7 @@ def server(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), HEPData) as server:
         server.asked, server.cache, server.statuses = [], tmp_path / "the cache", []
         server.latest, server.states_version, server.retry_after = 3, True, ""
+        server.comment = "The RAA is 0.30 +- 0.01 (stat) +- 0.02 (syst) +- 0.03 (global)."
         monkeypatch.setenv("SCAN_HEPDATA_URL", f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("SCAN_HEPDATA_CACHE", str(server.cache))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -92,6 +98,13 @@ def test_names_that_are_nearly_alike_stay_apart(load, server, version):
         data = load(data={**WANTED, "table": name, "version": version})
         assert data.value == 100 * (version or 3) + number
     assert [path.name for path in server.cache.iterdir()] == ["ins123"]
+
+
+def test_the_comment_of_a_record_comes_with_its_tables(load, server):
+    server.comment = "RHIC. A normalisation uncertainty of 4% is not included in the tables."
+    with pytest.raises(InputError, match="may not apply to this column"):
+        load(data=WANTED)
+    assert load(data=WANTED, errors={"global (record)": "full"}).sources[-1].shift == 12
 
 
 def test_a_file_of_several_tables_keeps_their_names_apart(tmp_path):

@@ -54,9 +54,7 @@ def test_of_two_unlabelled_errors_the_first_is_statistical(measure):
     assert list(result.treatment) == ["uncorrelated", "length"]
 
 
-@pytest.mark.parametrize(
-    ("size", "shift"), [("3 %", 0.06), ("'-4 +6%'", 0.1), ("'+-3%'", 0.06), ("not included", 0)]
-)
+@pytest.mark.parametrize(("size", "shift"), [("3 %", 0.06), ("'-4 +6%'", 0.1), ("'+-3%'", 0.06)])
 def test_a_global_uncertainty_among_the_qualifiers(covariance, size, shift):
     qualifier = f"{{name: GLOBAL UNCERTAINTY, value: {size}}}"
     result = covariance(*[(2, "{symerror: 1}")] * 2, qualifiers=qualifier)

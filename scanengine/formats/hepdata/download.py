@@ -110,9 +110,13 @@ def _newest(record: str, table: str) -> Cached:
     raise InputError(where, "its latest version was not found", "Check the name; give `version:`.")
 
 
+def _server() -> str:
+    return os.environ.get("SCAN_HEPDATA_URL", DEFAULT_URL).rstrip("/")
+
+
 def _url(record: str, table: str, version: int | None, form: str) -> str:
-    base = os.environ.get("SCAN_HEPDATA_URL", DEFAULT_URL).rstrip("/")
-    return f"{base}/download/table/{record}/{quote(table)}/{f'{version}/' if version else ''}{form}"
+    edition = f"{version}/" if version else ""
+    return f"{_server()}/download/table/{record}/{quote(table)}/{edition}{form}"
 
 
 def _download(record: str, table: str, wanted: int | None) -> Cached:
@@ -141,6 +145,7 @@ def _download(record: str, table: str, wanted: int | None) -> Cached:
                 raise NotFound(url, "the answer is not a HEPData table", advice) from None
             description = _description(_url(record, table, version, "csv"), Path(scratch), advice)
             entry = {"name": table, "data_file": path.name, "description": description}
+            entry["comment"] = _comment(record, version, advice)
             submission.write_text(json.dumps(entry, ensure_ascii=False), encoding="utf-8")
             folder.mkdir(parents=True, exist_ok=True)
             for file in (partial,) if description is None else (submission, partial):
@@ -159,3 +164,15 @@ def _description(url: str, scratch: Path, advice: str) -> str | None:
         return None
     file = TextFile.read(scratch / "table.csv")
     return csv_table.description(file) if csv_table.is_hepdata(file) else None
+
+
+def _comment(record: str, version: int | None, advice: str) -> str:
+    """Take the record's comment, which may state an uncertainty of all its tables."""
+    edition = f"&version={version}" if version else ""
+    url = f"{_server()}/record/{record}?format=json&light=true{edition}"
+    try:
+        answer = json.loads(get(url, yaml_table.MAX_BYTES, advice)[0])
+        return str(answer["record"]["data_abstract"] or "")
+    except (InputError, ValueError, LookupError, TypeError):  # A mirror may serve tables alone.
+        _log.warning("warning: %s came without its comment. Does that state an error?", record)
+        return ""

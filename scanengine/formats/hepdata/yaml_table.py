@@ -1,6 +1,7 @@
 """HEPData's YAML: a data file, or a submission that names its tables."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,41 +24,47 @@ _ERROR_KEYS = {"asymerror"}, {"asymerror", "label"}, {"symerror"}, {"symerror", 
 
 def read(path: Path, table: str | None = None) -> list[Series]:
     """Return the dependent variables of the file's only table, or of the one named `table`."""
-    tables = _tables(path)
+    tables, comment = _tables(path)
     if len(tables) == 1 and "name" not in tables[0]:
         chosen = tables[0]
     else:
         chosen = choose_table(path, {as_text(t.get("name")): t for t in tables}, table)
-    named = "name" in chosen or "description" in chosen
-    description = as_text(chosen.get("description")) if named else _description_beside(path)
+    description: str | None = as_text(chosen.get("description"))
+    if "name" not in chosen and "description" not in chosen:
+        description, comment = _words_beside(path)
     if "dependent_variables" not in chosen:
         path = path.with_name(Path(as_text(chosen["data_file"])).name or "data_file")
-        chosen = next(iter(_tables(path)), {})
+        chosen = next(iter(_tables(path)[0]), {})
     axes = tuple(_axis(as_mapping(node)) for node in as_list(chosen.get("independent_variables")))
     if not (variables := as_list(chosen.get("dependent_variables"))):
         raise InputError(path, "the table has no dependent variable", "Check that it is complete.")
-    return [_series(node, axes, description) for node in variables]
+    found = (_series(node, axes) for node in variables)
+    return [replace(series, description=description, comment=comment) for series in found]
 
 
-def _description_beside(path: Path) -> str | None:
-    """Return what the submission.yaml in a data file's folder says about it, if there is one."""
+def _words_beside(path: Path) -> tuple[str | None, str]:
+    """Return what the submission.yaml in a data file's folder says of it, and of its record."""
     with suppress(OSError):
         status = (submission := path.with_name("submission.yaml")).stat()
-        return _descriptions(submission, status.st_mtime_ns, status.st_size).get(path.name)
-    return None
+        descriptions, comment = _words(submission, status.st_mtime_ns, status.st_size)
+        if path.name in descriptions:
+            return descriptions[path.name], comment
+    return None, ""
 
 
 @lru_cache(maxsize=8)
-def _descriptions(submission: Path, *stamp: int) -> dict[str, str]:
+def _words(submission: Path, *stamp: int) -> tuple[dict[str, str], str]:
     """Read a submission once for all its tables, and again when the file's `stamp` changes."""
-    return {as_text(t.get("data_file")): as_text(t.get("description")) for t in _tables(submission)}
+    tables, comment = _tables(submission)
+    return {as_text(t.get("data_file")): as_text(t.get("description")) for t in tables}, comment
 
 
-def _tables(path: Path) -> list[dict[str, Node]]:
-    """Return the file's documents that hold a table or name the file of one."""
+def _tables(path: Path) -> tuple[list[dict[str, Node]], str]:
+    """Return the documents that hold a table or name the file of one, and the record's comment."""
     roots = compose(read_text(path, MAX_BYTES), path)
     documents = [as_mapping(root) for root in roots if isinstance(root, MappingNode)]
-    return [d for d in documents if "dependent_variables" in d or "data_file" in d]
+    comment = " ".join(as_text(d["comment"]) for d in documents if "comment" in d)
+    return [d for d in documents if "dependent_variables" in d or "data_file" in d], comment
 
 
 def _title(header: dict[str, Node]) -> str:
@@ -71,7 +78,7 @@ def _axis(variable: dict[str, Node]) -> IndependentVariable:
     return IndependentVariable.parse(_title(as_mapping(variable.get("header"))), cells)
 
 
-def _series(node: Node, axes: tuple[IndependentVariable, ...], description: str | None) -> Series:
+def _series(node: Node, axes: tuple[IndependentVariable, ...]) -> Series:
     variable = as_mapping(node)
     name, rows = _title(as_mapping(variable.get("header"))), as_list(variable.get("values"))
     for axis in axes:
@@ -93,9 +100,7 @@ def _series(node: Node, axes: tuple[IndependentVariable, ...], description: str 
     notes = map(as_mapping, as_list(variable.get("qualifiers")))
     qualifiers = tuple((_title(note), as_text(note.get("value"))) for note in notes)
     lines = [row.start_mark.line + 1 for row in rows]
-    return Series(
-        name, axes, value, uncertainties, lines, qualifiers, text=text, description=description
-    )
+    return Series(name, axes, value, uncertainties, lines, qualifiers, text=text)
 
 
 def _entries(node: Node, *allowed: set[str]) -> dict[str, Node]:

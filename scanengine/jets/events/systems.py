@@ -191,4 +191,16 @@ def _collision(study: Study, name: str, data: DataSet | None) -> Collision:
     if collision.is_pp:
         fix = "Name the heavy-ion system. Its pp reference is added, and stored under /spectra."
         raise study.error(at, "pp has no parameters, and serves only as a reference", fix)
+    if data and study.observable(name).fit and _contradicts(data.stated_system, collision):
+        found = f"{data.origin} was measured in {data.stated_system}, and not in {text}"
+        fix = "Correct the system or the table, or only show these data, with `fit: false`."
+        raise study.error(at, found, fix)
     return collision
+
+
+def _contradicts(stated: str, collision: Collision) -> bool:
+    """Compare nuclei and energy. Papers round the energy, and a ratio may name only its pp."""
+    if (table := parse_collision(stated, "0-100")) is None:
+        return False
+    same_nuclei = table.is_pp or sorted(table.nuclei) == sorted(collision.nuclei)
+    return not same_nuclei or abs(table.sqrt_s / collision.sqrt_s - 1) > 0.02

@@ -1,0 +1,112 @@
+"""The words that the rules on uncertainties know. A word that is not here raises a question."""
+
+import re
+from functools import lru_cache
+
+from scanengine.formats.columns import HIGH, LOW
+
+# Each term with its spellings. The first that fits counts.
+_TERMS = {
+    "mcstat": r"stat\w* (unc\w*|err\w*) (of|on|from|in) (the )?(mc|monte carlo|simulat\w+)",
+    "model": r"statistical(?= (\w+ )?(model|hadroni|thermal|subtract))|theor\w+|calculat\w+"
+    r"|predict\w+|models?|model+ing",
+    "norm": r"norm|normali[sz]ations?|scales both the values? (\w+ ){1,6}by the same factor",
+    "error": r"[ye]?err(ors?|o)?|unc(?!or|ha|on|al)\w*",
+    "sys": r"[dy]?sys(t(?!ems?\b)\w*)?|sy\w*matic\w*",
+    "stat": r"y?stat(?!es?\b|ed|ing|ement|us|ion|ic\b)\w*",
+    "total": r"tot(al)?|combined",
+    "quadrature": r"quad(rat\w*)?|sum(med)?|added",
+    "uncorr": r"(un|non|not) ?cor(r|r?el\w*)?",
+    "fullcorr": r"(fully?|totally|completely) cor(r|r?el\w*)?",
+    "corr": r"cor|corr|corr?elated|correl",
+    "ptp": r"(point|pt|bin|p) ?(to|by) ?(point|pt|bin|p)|ptp|p p(?= sys)|random",
+    "global": r"glob\w*|overall|common|(p ?t|bin) independent",
+    "calibration": r"(energy|momentum|mass|p ?t|jet) scale|\w*calib\w*",
+    "qcd": r"(qcd|renormali[sz]ation|factori[sz]ation) scales?|scale (variation|choice)s?",
+    "scale": r"scal(e|ing)( factor)?",
+    "lumi": r"lumi\w*",
+    "taa": r"t ?(aa|ab|pa|da|p ?pb|pb ?pb|au ?au|d ?au)|n ?(coll|bin)|glauber"
+    r"|binary collisions|nuclear (overlap|thickness)",
+    "br": r"branching( (ratio|fraction)s?)?|br",
+    "beam": r"beam( energy| polari\w+)?|polari[sz]ation(?= (error|unc))",
+    "fd": r"feed ?down",
+    "ref": r"references?|baseline",
+    "rel": r"rel(ative)?|fractional",
+    "percent": r"pct|per ?cent(ages?)?",
+    "incl": r"incl(ud\w+)?|contain\w*|compris\w+|consist(s|ing)?|combines?|dominated",
+    "excl": r"excl(ud\w+)?|without|w o|wo|except|omit\w*|neglect\w*|ignor\w+",
+    "extra": r"addition(al(ly)?)?|further|extra",
+}
+_TERM = re.compile(
+    r"\b(?:" + "|".join(f"(?P<{term}>{forms})" for term, forms in _TERMS.items()) + r")\b"
+)
+_MARKUP = re.compile(
+    r"\\(math|text)?(rm|it|bf|text|langle|rangle|left|right|sim)|\\(?=%)|</?(su[bp]|[ibp]|br)>"
+)
+# Labels run words together, as in statErr, sysA, typeC and syserrlow.
+_JOINTS = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
+_STEMS = "syst|sys|stat|error|err|uncert|unc|type|total|tot|corr"
+_RUN_TOGETHER = re.compile(rf"([yx]?)({_STEMS})({_STEMS})?([abc]|{LOW}|{HIGH}|[lhpm])?")
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# What moves all bins together: by its cause, and by its name.
+GLOBAL_CAUSES = _set("lumi taa br beam")
+GLOBAL = GLOBAL_CAUSES | _set("global norm scale fullcorr")
+# The words that name a sort of uncertainty, and not its cause.
+SORTS = _set("sys stat total type class a b c uncorr corr ptp global scale norm fullcorr rel")
+# Causes whose effect changes from bin to bin.
+CAUSES = _set("""
+    acc acceptance alignment background backgrounds bg bkg bkgd calibration closure cocktail
+    contamination correction corrections cut cuts detector eff efficiencies efficiency extraction
+    extrapolation fake fakes fd final fit fits fitting fragmentation fsr generator hadronisation
+    hadronization id identification isolation isr jec jer jes jet jets matching material mc mcstat
+    method model np pdf pid pile pileup prior purity qcd radiation reco reconstruction resolution
+    response selection shape signal state subtraction track tracking trigger ue unfold unfolding
+    vertex yield
+""")
+# What a label may say besides: the collision system, the value, x, and how terms are joined.
+NEUTRAL = _set("""
+    aa au auau cl cu d data incl excl no not p pa pb pbpb plus pp ppb pt quadrature ref source
+    sources t value values with xe
+""") | frozenset(f"{LOW}|{HIGH}".split("|"))
+FILLER = _set("""
+    y e dy ey error sigma delta std sd var variance exp experimental pm abs absolute percent the on
+    of in from due to and oplus bar bars box boxes band bands
+""")
+# The words of a caption that say where and how errors are drawn or listed, and nothing more.
+CAPTION = FILLER | _set("""
+    a about above across all along also an applies apply approximately are around as assigned
+    associated asymmetric at attached be been below between bin bins black blue both bottom bounds
+    bracket brackets but by can caps cases circles clarity closed colored coloured column columns
+    component components contribution contributions correspond corresponding corresponds curve
+    curves dark dashed data denote denoted denotes depict depicted depicts described detailed
+    details different discussed displayed dotted drawn each either empty entry estimated evaluated
+    fig figure figures filled first followed for function give given gives gray green grey has
+    hatched have here horizontal indicate indicated indicates individual inner is it its larger last
+    latter left less light line lines listed lower main marker markers measured measurement
+    measurements negligible one ones only open or order other outer panel panels paper per plot
+    plots plotted point points presented provided quoted rectangles red refer refers reflect
+    reflects reported represent represented representing represents respective respectively result
+    results right second see separate separately set shaded shadowed show showing shown shows size
+    sizes small smaller solid source sources squares stand stands symbol symbols symmetric table
+    tables text than that their there these they thick thin third this those three together top two
+    typical typically upper value values varies vary vertical visible was well were when where
+    whereas which while width with within yellow
+""")
+TERMS = frozenset(_TERMS)
+
+
+@lru_cache(maxsize=4096)
+def spell(text: str) -> tuple[str, ...]:
+    """Return the words and numbers of a text in lower case, with each term in its one spelling."""
+    plain = _JOINTS.sub(" ", _MARKUP.sub(" ", text)).lower().replace("n't", " not")
+    plain = re.sub(r"100 ?\$?%\$? ?cor", "fully cor", plain).replace("p2p", "ptp")
+    found: list[str] = []
+    for word in re.findall(r"[a-z]+|\d[\d.]*", plain):
+        joined = word != "uncorr" and _RUN_TOGETHER.fullmatch(word)
+        found += filter(None, joined.groups()) if joined else [word]
+    return tuple(_TERM.sub(lambda match: match.lastgroup or "", " ".join(found)).split())

@@ -1,0 +1,233 @@
+"""What titles, qualifiers and descriptions say about uncertainties, and the questions on it."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from scanengine.errors import InputError
+from tests.measurements.by_hand import (
+    STAT,
+    Y,
+    as_csv,
+    as_hepdata_csv,
+    as_yaml,
+    full,
+    readings,
+    smooth,
+)
+
+
+@pytest.mark.parametrize(
+    ("words", "percent"),
+    [
+        ({"title": "RAA (global err. 12%)"}, 12),
+        ({"title": r"$R_{AA}$ 0-10%, global uncertainty $\pm 12\%$"}, 12),
+        ({"title": "RAA 0-10%"}, 0),
+        ({"qualifiers": {"Global scale uncertainty": "12 PCT"}}, 12),
+        ({"qualifiers": {"Centrality": "0-10% (global sys. 12%)"}}, 12),
+        ({"qualifiers": {"LUMINOSITY": "5 pb-1", "CL": "95%"}}, 0),
+        ({"description": "RAA in 0-10% centrality. There is a global sys. error of 12%."}, 12),
+        ({"description": "The luminosity uncertainty is 2.3%. It is not included."}, 2.3),
+        ({"description": "A normalisation uncertainty of $^{+4}_{-6}$% is not shown."}, 5),
+        ({"description": "The errors include a 12% normalisation uncertainty."}, 0),
+        ({"description": "The 10% most central events, with their uncertainties."}, 0),
+        ({"description": "The luminosity uncertainty is 3%."}, 3),
+        ({"description": "The branching ratio is 3.9%."}, 0),
+        ({"title": "RAA (global err. 12%)", "description": "A global error of 12%."}, 12),
+    ],
+    ids=str,
+)
+def test_a_global_percentage_in_words(covariance, words, percent):
+    assert_allclose(covariance({}, **words), STAT + full(percent / 100 * Y), atol=1e-15)
+
+
+def test_a_stated_percentage_is_never_counted_twice(covariance):
+    words, once = {"description": "There is a global uncertainty of 12%."}, STAT + full(0.12 * Y)
+    assert_allclose(covariance({"type C": [0.06, 0.072, 0.1]}, **words), once, rtol=0.1)
+    assert_allclose(covariance({"sys": "12%"}, **words), once)
+    assert_allclose(covariance({}, {"normalisation": {"size": "12%"}}, **words), once)
+
+
+def test_the_description_is_found_wherever_it_stands(measure, tmp_path):
+    words = "Yields, in bins.\nA global uncertainty of 12% is not included."
+    entry = {"name": "T", "data_file": "t.yaml", "description": words}
+    (tmp_path / "submission.yaml").write_text(json.dumps(entry))
+    for name, text in {
+        "t.yaml": as_yaml({"stat": 0.01}),
+        "h.csv": f"#: description: {words}\n" + as_hepdata_csv({"stat": 0.01}),
+        "p.csv": "# global uncertainty: 12%\n" + as_csv({"stat": 0.01}),
+    }.items():
+        assert_allclose(measure(text, name=name).covariance, STAT + full(0.12 * Y))
+
+
+@pytest.mark.parametrize(
+    ("errors", "words", "expected"),
+    [
+        ({"sys": 10}, {}, [smooth(0.1 * Y), smooth(10), 0]),
+        ({"global": 0.9}, {}, [full(0.009 * Y), full(0.9), full(0.9 * Y), 0]),
+        ({"sys (%)": 0.2}, {}, [smooth(0.002 * Y), smooth(0.2)]),
+        ({"sys (%)": 10}, {"title": "v2 (%)"}, [smooth(0.1 * Y), smooth(10)]),
+        ({"rel. sys.": 0.1}, {}, [smooth(0.1 * Y), smooth(0.001 * Y), smooth(0.1)]),
+        ({"$p_T$ error": 0.1}, {}, [0, 0.01 * np.eye(3), smooth(0.1), full(0.1)]),
+        (
+            {"total sys": 0.05, "lumi": 0.04},
+            {},
+            [smooth(0.03) + full(0.04), smooth(0.05) + full(0.04)],
+        ),
+        (
+            {"sys high": 0.06, "tracking low": 0.04},
+            {},
+            [
+                smooth(0.05),
+                *(c + smooth(0.04) for c in (0.0036 * np.eye(3), smooth(0.06), full(0.06))),
+            ],
+        ),
+        (
+            {"sys": 0.1},
+            {"description": "The luminosity uncertainty is 3%."},
+            [smooth(0.1) + full(0.03 * Y), smooth(0.1)],
+        ),
+        (
+            {},
+            {"description": "The global errors are 3% for pions and 4% for kaons."},
+            [full(0.03 * Y), full(0.04 * Y), full(0.05 * Y), 0],
+        ),
+        (
+            {"sys": 0.2},
+            {"description": "The error (sys) represents a global error of 3%."},
+            [smooth(0.2) + full(0.03 * Y), smooth(0.2)],
+        ),
+        (
+            {},
+            {"description": "A shift uncertainty of 7x10$^{-3}$ is not included."},
+            [full(7e-5 * Y), full(7e-3 * Y), full(7e-3), 0],
+        ),
+        (
+            {"sys": 0.1},
+            {"description": "The systematic errors are fully correlated."},
+            [smooth(0.1), 0.01 * np.eye(3), full(0.1)],
+        ),
+        ({"sys,tot": 0.03, "unfolding": 0.04}, {}, [smooth(0.04), smooth(0.05)]),
+    ],
+    ids=range(14),
+)
+def test_each_offered_line_gives_its_reading(covariance, errors, words, expected):
+    found = readings(lambda settings: covariance(errors, settings, **words))
+    assert_allclose(found, [STAT + each for each in expected], atol=1e-15)
+
+
+def test_a_description_may_say_that_the_errors_are_relative(covariance):
+    found = readings(lambda own: covariance({}, own, description="Uncertainties are given in %."))
+    assert_allclose(found, [STAT, np.diag((1e-4 * Y) ** 2), np.diag((0.01 * Y) ** 2)])
+
+
+def test_a_source_that_the_study_adds_accounts_for_a_remark(covariance):
+    words = "The luminosity uncertainty is not included."
+    with pytest.raises(InputError, match="added with `size`"):
+        covariance({}, description=words)
+    found = covariance({}, {"lumi": {"size": "2%"}}, description=words)
+    assert_allclose(found, STAT + full(0.02 * Y))
+
+
+@pytest.mark.parametrize(
+    ("errors", "description", "expected"),
+    [
+        ({"sys": "7%"}, "The band shows the normalisation error of 7%.", full(0.07 * Y)),
+        ({"sys": 0.05}, "The systematic uncertainty is about 8%.", smooth(0.05)),
+        ({"sys": 0.05}, "Small systems, at 20% of the full energy.", smooth(0.05)),
+        ({"sys": 0.05}, "Bars (boxes) show statistical (systematic) errors.", smooth(0.05)),
+        ({"sys": 0.05}, "The band is the uncertainty of the NLO calculation.", smooth(0.05)),
+        ({"sys": 0.05}, "The errors on the kaon yields are stat. and syst.", smooth(0.05)),
+        ({"sys": 0.05}, "The sys. error includes that of the luminosity.", smooth(0.05)),
+        ({"lumi": "5%"}, "The luminosity uncertainty is fully correlated.", full(0.05 * Y)),
+        ({"sys,FD": 0.05}, "The bars show all errors except for feed-down.", smooth(0.05)),
+        ({"sys": 0.05}, "The sys. error includes the statistical error of the MC.", smooth(0.05)),
+        ({"sys": 0.05}, "Rows without errors are 90% CL upper limits.", smooth(0.05)),
+        ({"sys": 0.05, "total": [0.051, 0.051, 0.053]}, "", smooth(0.05)),
+        ({"sys,beam energy": 0.05}, "", full(0.05)),
+        ({"systh": 0.06, "systl": 0.04}, "", smooth(0.05)),
+        ({"sys^2": 0.0025}, "", smooth(0.05)),
+        ({"sys": "\u00b10.05"}, "", smooth(0.05)),
+    ],
+    ids=range(16),
+)
+def test_words_that_need_no_question(measure, errors, description, expected):
+    text = f"# {description}\n" + as_csv({"stat": 0.01} | errors)
+    assert_allclose(measure(text).covariance, STAT + expected, atol=1e-15)
+
+
+def any_treatment(shift):
+    return [STAT + each for each in (np.diag(shift**2), smooth(shift), full(shift), 0)]
+
+
+@pytest.mark.parametrize(
+    ("errors", "description", "expected"),
+    [
+        ({}, "Uncertainty of the reference: 6%.", any_treatment(0.06 * Y)),
+        ({}, "The systematic uncertainty is 2%.", any_treatment(0.02 * Y)),
+        ({"uncorr. There is an additional 6% error": 0}, "", any_treatment(0.06 * Y)),
+        ({"sys. A": 0.02}, "Sys. A contains the statistical error.", [5 * STAT, 4 * STAT]),
+        ({"ref": "6%"}, "", any_treatment(0.06 * Y)),
+        ({"QE": 0.04}, "", any_treatment(np.full(3, 0.04))),
+        ({}, "The errors are 95% confidence intervals.", [STAT, STAT * 0.5102**2]),
+        ({"sys (2 sigma)": 0.1}, "", [STAT + smooth(0.05), STAT + smooth(0.1)]),
+        ({"sys (x10^-2)": 5}, "", [STAT + smooth(size) for size in (0.05, 500, 5)]),
+        ({"sys x10^-5": 0.1}, "", [STAT + smooth(size) for size in (1e-6, 1e4, 0.1)]),
+    ],
+    ids=range(10),
+)
+def test_words_that_are_not_understood_are_asked_about(covariance, errors, description, expected):
+    found = readings(lambda own: covariance(errors, own, description=description))
+    assert_allclose(found, expected, atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The box shows the error of TAA.",
+        "The box at unity shows the pp uncertainty.",
+        "The error of Npart has not been included.",
+        "There is also a systematic uncertainty from the trigger.",
+        "The systematic errors move all points together.",
+        "The systematic uncertainty is the same for all points.",
+        "Boxes show the point-to-point systematic uncertainties.",
+        "The statistical errors are correlated between bins.",
+        "The statistical error is included in the systematic one.",
+        "The second error is the total uncertainty.",
+        "The errors must be doubled.",
+        "Errors are in per mille.",
+        "The covariance matrix is given in Table 5.",
+        "The last point is an upper limit.",
+    ],
+)
+def test_a_remark_that_the_labels_do_not_account_for_is_asked_about(covariance, words):
+    found = readings(lambda own: covariance({"sys": 0.05}, own, description=words))
+    assert_allclose(found[0], STAT + smooth(0.05))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The normalisation is known to 5%.",
+        "The points can be shifted by 5%.",
+        "The trigger efficiency has an uncertainty of 5%.",
+        "The global uncertainty for kaons is 5%.",
+    ],
+)
+def test_a_size_in_unknown_words_is_neither_added_nor_dropped(covariance, words):
+    found = readings(lambda own: covariance({"sys": 0.03}, own, description=words))
+    assert_allclose(found[-2:], STAT + smooth(0.03) + np.array([full(0.05 * Y), full(0)]))
+
+
+def test_the_comment_of_a_record_is_searched_for_a_global_uncertainty(measure, tmp_path):
+    def ask(comment, own):
+        entry = {"name": "T", "data_file": "t.yaml"}
+        documents = map(json.dumps, ({"comment": comment}, entry))
+        (tmp_path / "submission.yaml").write_text("\n---\n".join(documents))
+        return measure(as_yaml({"stat": 0.01}), name="t.yaml", errors=own).covariance
+
+    assert_allclose(ask("Within uncertainties, v2 is 0.1 +- 0.01 (stat) or 5%.", {}), STAT)
+    found = readings(lambda own: ask("All data have a 4% normalisation error.", own))
+    assert_allclose(found, [STAT + full(0.04 * Y), STAT])
