@@ -86,7 +86,7 @@ def neighbouring_errors(table: Sequence[Series], chosen: Series) -> list[Uncerta
         is_sure = follows and not other.errors and labels.is_generic(side.stem if side else name)
         if not other.errors:
             shift = other.value
-        elif np.isin(other.value, (0, 1)).all():  # A box around 1 is relative, and around 0 not.
+        elif np.isin(np.nan_to_num(other.value), (0, 1)).all():  # Only a box around 1 is relative.
             sizes = [symmetrise(error.plus, error.minus) for error in other.errors]
             shift = np.hypot.reduce(sizes) * np.where(other.value == 1, value, 1)
         else:

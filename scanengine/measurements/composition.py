@@ -100,16 +100,18 @@ def ask_about_pairs(
     sources: Sequence[UncertaintySource], value: Floats, used: Bools
 ) -> Iterator[Question]:
     """Ask about two errors with the same numbers, or whose labels seem to be swapped."""
-    pointwise = [s for s in sources if s.kind == "statistical"]
-    for first, second in combinations(pointwise, 2):
+    for first, second in combinations(sources, 2):
         shift = first.shift[used]
-        if len(set(shift.tolist())) > 2 and (shift == second.shift[used]).all():
+        is_same = (shift == second.shift[used]).all() and len(set(shift.tolist())) > 2
+        # Two percentages may well be equal, but two absolute errors are not so by chance.
+        if is_same and not magnitudes.is_one_fraction(first.shift, value, used, 1.001):
             readings = {
                 "one error is listed twice": setting(second.label, "ignore"),
-                "they are two errors": setting(second.label, "uncorrelated"),
+                "they are two errors": setting(second.label, second.treatment),
             }
             found = f"{quoted(first.label)} and {quoted(second.label)} have the same numbers"
             yield Question(found, readings)
+    pointwise = [s for s in sources if s.kind == "statistical"]
     if len(pointwise) != 1 or "uncorr" not in labels.words(pointwise[0].label):
         return
     steady = pointwise[0]

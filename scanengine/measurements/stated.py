@@ -23,7 +23,7 @@ _DECIMAL = (
 )
 _ABSOLUTE = re.compile(
     rf"({_DECIMAL}) (?:[a-z]+ ){{0,3}}?(?<![gtm]ev )(?:uncertainty|error)\b"
-    rf"|(?:uncertaint\w+|errors?) (?:of|is|are) (?:about )?(?:\u00b1 )?({_DECIMAL})"
+    rf"|(?:unc\w+|errors?) (?:of|is|are) (?:about )?(?:\u00b1 )?({_DECIMAL})"
 )
 
 

@@ -73,6 +73,13 @@ def test_types_however_spelt(kind, labels):
     )
 
 
+def test_a_column_that_was_pasted_under_two_labels(covariance):
+    sizes = np.array([0.01, 0.03, 0.02])
+    errors = dict.fromkeys(("stat", "sys"), sizes.tolist())
+    found = readings(lambda own: covariance(errors, own))
+    assert_allclose(found, [np.diag(sizes**2), np.diag(sizes**2) + smooth(sizes)])
+
+
 def test_an_error_that_may_be_listed_twice(covariance):
     sizes = [0.01, 0.02, 0.03]
     found = readings(lambda own: covariance({"stat": sizes, "sys. (uncorr.)": sizes}, own))

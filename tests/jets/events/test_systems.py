@@ -17,6 +17,20 @@ def planned(folder=".", **observables):
     return setups(scanengine.make_study(settings | {"observables": observables}, folder))
 
 
+@pytest.mark.parametrize(
+    ("stated", "agrees"),
+    [("PbPb5023", True), ("pp5020", True), ("PbPb2760", False), ("XeXe5020", False)],
+)
+def test_a_table_of_another_system_is_not_fitted(tmp_path, stated, agrees):
+    table = f"# System {stated}\n# Label xmin xmax y stat,low stat,high\n5 10 0.5 0.1 0.1\n"
+    (tmp_path / "t.dat").write_text(table)
+    observable = {key: HADRONS[key] for key in ("system", "measure")} | {"data": "t.dat"}
+    assert planned(tmp_path, a=observable | {"fit": agrees})[1].name == "PbPb5020_0-10"
+    if not agrees:
+        with pytest.raises(InputError, match=f"measured in {stated}, and not in PbPb5020"):
+            planned(tmp_path, a=observable)
+
+
 def test_systems_have_one_order_however_they_are_written():
     written = {
         "a": "Pb-Pb 5.02 TeV, 30-50%",
