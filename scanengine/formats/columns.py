@@ -1,6 +1,7 @@
 """A measurement from named columns: x or its edges, the value, and what may be uncertainties."""
 
 import re
+from functools import lru_cache
 
 from scanengine.formats.series import Form, IndependentVariable, Series, Uncertainty, parse_values
 from scanengine.formats.table import TextTable
@@ -55,13 +56,15 @@ def _with_units(table: TextTable) -> list[str]:
     return names
 
 
+@lru_cache(maxsize=1024)
 def _key(name: str) -> str:
     """Reduce a column's name to lower case without units and punctuation."""
     return re.sub(r"[\s_,.-]", "", _UNITS.sub("", name)).lower()
 
 
 def _find(table: TextTable, keys: list[str], pattern: str) -> int | None:
-    matches = [i for i, key in enumerate(keys) if re.fullmatch(pattern, key)]
+    fits = re.compile(pattern).fullmatch
+    matches = [i for i, key in enumerate(keys) if fits(key)]
     if len(matches) > 1:
         names = " and ".join(quoted(table.names[i]) for i in matches)
         raise table.error(f"the columns {names} mean the same", "Keep one of them.")

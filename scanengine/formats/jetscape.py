@@ -20,6 +20,7 @@ _RANGE = re.compile(
 )
 _INDICES = re.compile(r"Design point indices[^:]*:([\d\s]+)", re.IGNORECASE)
 _KEYS = re.compile(r"(Version|DOI|Source|Experiment|System|Centrality|XY|EditRecord)\b")
+_AFTER_KEY = re.compile(r":?\s+(.+)")
 _POINT = re.compile(r"design_point0*(\d+)", re.IGNORECASE)
 
 
@@ -64,8 +65,9 @@ class PredictionTable:
 
 def entries(file: TextFile, key: str) -> dict[int, str]:
     """Return what follows `key` in each comment that begins with it, by line."""
-    pattern = re.compile(rf"{key}:?\s+(.+)", re.IGNORECASE)
-    return {line: m[1] for line, text in file.comments.items() if (m := pattern.fullmatch(text))}
+    size, start = len(key), key.lower()
+    rests = {n: text[size:] for n, text in file.comments.items() if text[:size].lower() == start}
+    return {line: m[1] for line, rest in rests.items() if (m := _AFTER_KEY.fullmatch(rest))}
 
 
 def _entry(file: TextFile, key: str, form: str) -> str:

@@ -13,7 +13,7 @@ from typing import Literal, Self
 import numpy as np
 
 from scanengine.arrays import Floats
-from scanengine.formats.text import SIZE_ADVICE, parse_number, quoted
+from scanengine.formats.text import SIZE_ADVICE, parse_number, plain_numbers, quoted
 
 _UNSIGNED = r"\d+\.?\d*"
 _INTERVAL = re.compile(rf"(-?{_UNSIGNED})\s*(?:-|\u2013|to)\s*({_UNSIGNED})\s*%?", re.IGNORECASE)
@@ -90,17 +90,18 @@ class Uncertainty:
         cls, label: str, plus: Sequence[str], minus: Sequence[str] | None, value: Floats, form: Form
     ) -> Self:
         """Read the cells of the two sides. Without `minus`, the uncertainty is symmetric."""
-        sides, percentages, faults, values = [], set(), {}, value.tolist()
+        sides, percentages, faults = [], set(), {}
         for cells in (plus,) if minus is None else (plus, minus):
-            shifts = list(map(parse_shift, cells, values))
-            if None in shifts or "%" in "".join(cells):
+            if (shifts := plain_numbers(cells)) is None:
+                read = list(map(parse_shift, cells, value.tolist()))
                 for row, cell in enumerate(cells):
-                    if shifts[row] is None:
+                    if read[row] is None:
                         found = f"{quoted(cell)} is not an uncertainty, in {quoted(label)}"
                         faults[row] = found, SIZE_ADVICE
                     elif "%" in cell:
                         percentages.add(row)
-            sides.append(np.array(shifts, dtype=float))
+                shifts = np.array(read, dtype=float)
+            sides.append(shifts)
         lower = -sides[0] if minus is None else sides[1]
         return cls(label, sides[0], lower, form, frozenset(percentages), faults)
 

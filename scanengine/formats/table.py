@@ -16,7 +16,15 @@ import numpy as np
 
 from scanengine.arrays import Floats
 from scanengine.errors import InputError
-from scanengine.formats.text import NUMBER_ADVICE, at, is_number, parse_number, quoted, read_text
+from scanengine.formats.text import (
+    NUMBER_ADVICE,
+    at,
+    is_number,
+    parse_number,
+    plain_numbers,
+    quoted,
+    read_text,
+)
 
 # A spreadsheet's failed formula begins like a comment.
 _HASH = r"#(?!N/A|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)"
@@ -37,7 +45,10 @@ class Row(NamedTuple):
     @property
     def width(self) -> int:
         """Count the cells up to the last that holds something."""
-        return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
+        width = len(self.cells)
+        while width and not self.cells[width - 1]:
+            width -= 1
+        return width
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ class TextFile:
         """Read a file, set its comments apart (rule 1) and choose its delimiter (rule 2)."""
         comments, body = {}, {}
         for line, text in enumerate(read_text(path).replace("\xa0", " ").split("\n"), 1):
-            if comment := _COMMENT.match(text):
+            if "#" in text and (comment := _COMMENT.match(text)):
                 comments[line] = comment[1].strip().rstrip('",;\t')
             elif text and not text.isspace():
                 body[line] = _TRAILING_COMMENT.sub(r"\1", text) if "#" in text else text
@@ -77,7 +88,10 @@ class TextFile:
     def split(self, line: int, text: str, delimiter: str) -> Row:
         """Split one line into its cells (rule 2)."""
         if not delimiter:
-            return Row(line, [cell.strip('"') for cell in text.split()])
+            cells = text.split()
+            return Row(line, [cell.strip('"') for cell in cells] if '"' in text else cells)
+        if text.isprintable() and '"' not in text and " " not in text:  # Nothing is to be removed.
+            return Row(line, text.split(delimiter))
         try:
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
@@ -93,7 +107,8 @@ class TextFile:
         rows = [self.split(line, text, delimiter) for line, text in self.body.items()]
         if not (rows := [row for row in rows if any(row.cells)]):
             raise self.no_rows()
-        suspects = [row for row in rows if "," in "".join(row.cells)]
+        mark = '"' if delimiter == "," else ","  # Without it, no cell of a line holds a comma.
+        suspects = [row for row in rows if mark in self.body[row.line]]
         commas = [(r.line, c) for r in suspects for c in r.cells if _DECIMAL_COMMA.fullmatch(c)]
         if not commas:
             return rows
@@ -206,9 +221,8 @@ class TextTable:
         """
         cells = [row[i] for _, row in self.rows for i in columns]
         shape = len(self.rows), len(columns)
-        with suppress(ValueError):  # `float` is faster, but knows fewer spellings.
-            if "_" not in "".join(cells):
-                return np.fromiter(map(float, cells), float).reshape(shape)
+        if (numbers := plain_numbers(cells)) is not None:
+            return numbers.reshape(shape)
         values = list(map(parse_number, cells))
         for place in (place for place, value in enumerate(values) if value is None):
             row, i = divmod(place, len(columns))

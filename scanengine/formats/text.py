@@ -2,8 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from scanengine.arrays import Floats
 from scanengine.errors import InputError
 
 MAX_BYTES = 256 * 2**20
@@ -62,6 +66,14 @@ def parse_number(cell: str) -> float | None:
         return float(cell.replace(".", ""))
     try:
         return float(_FORTRAN.sub("e", cell.replace("\u2212", "-")))
+    except ValueError:
+        return None
+
+
+def plain_numbers(cells: Sequence[str]) -> Floats | None:
+    """Return the numbers in `cells` if `float` reads them all, which is far quicker."""
+    try:
+        return None if "_" in "".join(cells) else np.fromiter(map(float, cells), float, len(cells))
     except ValueError:
         return None
 

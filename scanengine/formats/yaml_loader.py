@@ -66,12 +66,17 @@ class _Loader(yaml.CSafeLoader):  # type: ignore[misc]
         if is_mapping := isinstance(node, MappingNode):
             entries = {}
             for key, value in node.value:
-                name = self.construct_unquoted(key) if as_text(key)[:1].isdigit() else key.value
+                name = key.value
+                if not (isinstance(name, str) and name.isalpha()) and as_text(key)[:1].isdigit():
+                    name = self.construct_unquoted(key)
                 if name in entries:  # 1 and 1.0 are the same key.
                     raise error_at(key, f"duplicate key {quoted(key.value)}", "Keep one of them.")
                 entries[name] = value
             children = entries.values()
-        sizes[node] = size = 1 + sum([self.check(child, limit, sizes) for child in children])
+        size = 1
+        for child in children:
+            size += 1 if type(child) is ScalarNode else self.check(child, limit, sizes)
+        sizes[node] = size
         if size > limit:
             raise error_at(node, f"with its aliases expanded this has more than {limit:,} entries")
         if is_mapping and "<<" in entries:

@@ -157,19 +157,18 @@ def _is_symmetric(column: Column) -> bool:
 
 
 def _two_sided(name: str, upper: Column, lower: Column) -> Column:
-    plus, minus = (
-        np.where(np.abs(c.minus) > np.abs(c.plus), c.minus, c.plus) for c in (upper, lower)
-    )
+    plus, minus, is_whole = upper.plus, lower.plus, False
     both, faults = (*upper.labels, *lower.labels), {**upper.faults, **lower.faults}
-    for row in np.flatnonzero((upper.bare != lower.bare) & (plus * minus != 0)).tolist():
-        if labels.says_percent(both[0]) or labels.says_percent(both[1]):
-            faults[row] = f"only one side of {quoted(name)} has a percent sign", "Give both one."
-    for side, column in ((plus, upper), (minus, lower)):
-        if column.form in ("plain", "jetscape") and np.isnan(side).all() and not column.faults:
+    if upper.form in ("plain", "jetscape"):  # These have one number in a cell.
+        for column in (c for c in (upper, lower) if np.isnan(c.plus).all() and not c.faults):
             fault = f"the column {quoted(column.labels[0])} is empty", "Fill it in, if only with 0."
-            faults |= dict.fromkeys(range(len(side)), fault)
-    is_whole = any(
-        ((abs(c.plus * c.minus) > 0) & (abs(c.plus) != abs(c.minus))).any() for c in (upper, lower)
-    )
+            faults |= dict.fromkeys(range(len(plus)), fault)
+    else:
+        sides = [(c.plus, c.minus) for c in (upper, lower)]
+        plus, minus = (np.where(abs(down) > abs(up), down, up) for up, down in sides)
+        is_whole = any(((abs(up * down) > 0) & (abs(up) != abs(down))).any() for up, down in sides)
+    if labels.says_percent(both[0]) or labels.says_percent(both[1]):
+        for row in np.flatnonzero((upper.bare != lower.bare) & (plus * minus != 0)).tolist():
+            faults[row] = f"only one side of {quoted(name)} has a percent sign", "Give both one."
     bare = upper.bare & lower.bare
     return Column(name, both, plus, minus, bare, upper.form, faults, upper.line, is_whole)

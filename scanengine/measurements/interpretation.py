@@ -168,9 +168,10 @@ class Interpretation:
             return replace(make_source(name, column.shift(value)), treatment="ignore")
         asked = len(self.questions)
         shift = column.shift(value)
-        if chosen is _UNSET and shift[self.used].any():
+        matters = shift[self.used].any()
+        if matters and chosen is _UNSET:
             self._ask_what_it_is(column, columns, of_x == "perhaps")
-        if not chosen.factor and shift[self.used].any():
+        if matters and not chosen.factor:
             self._ask_about_a_factor(name)
         given_as = chosen.given_as or self._unit(column, columns, len(self.questions) == asked)
         if given_as == "variance":
@@ -233,7 +234,7 @@ class Interpretation:
             return "variance"
         is_percent = labels.says_percent(label)
         units: list[GivenAs] = []
-        if not (column.bare & self.used & (np.nan_to_num(column.plus) != 0)).any():
+        if not (column.bare & self.used & (abs(column.plus) > 0)).any():
             return "percent" if is_percent else "absolute"
         if any(labels.says_percent(other) != is_percent for other in column.labels):
             raise self.entry.error(

@@ -88,9 +88,9 @@ def _without_measurement(series: Series, has_matrix: bool) -> dict[int, str]:
     if not errors:
         return {}
     size = np.abs(series.value)
-    shifts = np.nan_to_num([np.fmax(abs(e.plus), abs(e.minus)) for e in errors])
+    shifts = np.fmax(np.fmax.reduce(np.abs([(e.plus, e.minus) for e in errors]), axis=1), 0)
     # Some write 1e-24 for no error. Where the value is 0, the smallest other value sets the scale.
-    scale = np.where(size == 0, min(size[size > 0], default=0), np.nan_to_num(size))
+    scale = np.where(size == 0, min(size[size > 0].tolist(), default=0), np.fmax(size, 0))
     has_error = (shifts > 1e-8 * scale).any(axis=0)
     found = {}
     if errors[0].form == "hepdata" and len(errors) == len(series.errors) and not has_matrix:

@@ -46,6 +46,8 @@ def symmetrise(plus: Floats, minus: Floats) -> Floats:
     A missing side counts as zero. Columns without any negative entry are magnitudes.
     """
     plus, minus = np.where(np.isfinite(plus), plus, 0), np.where(np.isfinite(minus), minus, 0)
+    if (plus > 0).all():
+        return (plus + np.abs(minus)) / 2
     signed = (plus < 0).any() or (minus < 0).any()
     downward = (plus < 0) | (signed & (plus == 0) & (minus > 0))
     size = (np.abs(plus) + np.abs(minus)) / 2

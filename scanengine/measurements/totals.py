@@ -39,7 +39,7 @@ def resolve(
 
 def _adds_up(total: UncertaintySource, parts: Sequence[UncertaintySource], used: Bools) -> bool:
     size, covered = np.abs(total.shift[used]), quadrature(parts, len(used))[used]
-    return bool(size.any() and np.allclose(size, covered, rtol=0.03, atol=0))
+    return bool(size.any() and (abs(size - covered) <= 0.03 * covered).all())
 
 
 def is_their_sum(total: UncertaintySource, parts: Sequence[UncertaintySource], used: Bools) -> bool:

@@ -1,6 +1,7 @@
 """The study: all the settings of one scan or calibration, read and checked."""
 
 import keyword
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -24,6 +25,8 @@ from scanengine.study.section import Section, mistake
 from scanengine.study.space import Space
 from scanengine.study.statistics import ClosureSettings, EmulatorSettings, PosteriorSettings
 from scanengine.study.usercode import UserFunction
+
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 def _identifier(name: str) -> str:
@@ -143,7 +146,8 @@ class Study(Section):
 
     def observable(self, name: str) -> ObservableSettings:
         """Return the settings of observable `name`: matching patterns first, its own entry last."""
-        keys = [key for key in self.observables if key != name and fnmatchcase(name, key)]
+        patterns = filter(_WILDCARD.search, self.observables)
+        keys = [key for key in patterns if key != name and fnmatchcase(name, key)]
         merged: dict[str, Any] = {}
         for entry in (self.observables[key] for key in [*keys, name] if key in self.observables):
             for setting in entry.model_fields_set:
@@ -155,7 +159,7 @@ class Study(Section):
     @property
     def named_observables(self) -> list[str]:
         """These are the keys of `observables` that are names, and not patterns."""
-        return [key for key in self.observables if not any(mark in key for mark in "*?[")]
+        return [key for key in self.observables if not _WILDCARD.search(key)]
 
     def check_patterns(self, names: Collection[str]) -> None:
         """Raise `InputError` for a key of `observables` that matches none of these `names`."""

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 def squeeze(name: str) -> str:
     """Drop what HEPData's formats spell differently: case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", name).lower()
+    return "".join(name.split()).replace("_", "").lower()
 
 
 def file_stem(table: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 from scanengine.arrays import Floats
@@ -14,7 +15,7 @@ from scanengine.formats.text import is_number, quoted
 _METADATA = re.compile(
     r":\s*(table_doi|name|description|data_file|data_license|keyword [^:]*):\s*(.*)"
 )
-_HIDDEN_HEADER = re.compile(r'.* \+"?\s*[,;\t|].* -"?\s*([,;\t|]|$)')
+_HIDDEN_HEADER = re.compile(rf'(?!{_METADATA.pattern}).* \+"?\s*[,;\t|].* -"?\s*([,;\t|]|$)')
 
 
 def is_hepdata(file: TextFile) -> bool:
@@ -40,8 +41,8 @@ def parse(file: TextFile, name: str | None = None) -> list[Series]:
         choose_table(file.path, {metadata["name"]: None}, name)
     file = replace(file, delimiter=file.delimiter or ",")  # Names and descriptions hold blanks.
     # For numpy's sake, people turn the header into a comment and the rows' commas into blanks.
-    hidden = {n: text for n, text in file.comments.items() if _HIDDEN_HEADER.match(text)}
-    hidden = {n: text.lstrip(": ") for n, text in hidden.items() if not _METADATA.match(text)}
+    hidden = {n: text for n, text in file.comments.items() if " +" in text}
+    hidden = {n: text.lstrip(": ") for n, text in hidden.items() if _HIDDEN_HEADER.match(text)}
     file = replace(file, body=dict(sorted((file.body | hidden).items())))
     rows, doi, about = file.rows(), metadata.get("table_doi", ""), description(file)
     if hidden:
@@ -89,13 +90,17 @@ def _qualifiers(file: TextFile, lines: range) -> tuple[tuple[str, str], ...]:
     qualifiers = []
     for line in lines:
         if (text := file.comments.get(line, "")).startswith(":") and not _METADATA.match(text):
-            mark = re.escape(file.delimiter if file.delimiter in text[1:] else ",")
-            enclosed = r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|\$[^$]*\$"
-            forms = [rf"(.*?)(?:{mark}\s*){{2,}}(.*)", rf'([^"]*)"{mark}(.*)']
-            forms += [rf"((?>{enclosed}|.)*?){mark}(.*)", "(.*)()"]
-            parts = next(match for form in forms if (match := re.fullmatch(form, text[1:])))
+            forms = _qualifier_forms(file.delimiter if file.delimiter in text[1:] else ",")
+            parts = next(match for form in forms if (match := form.fullmatch(text[1:])))
             qualifiers.append((parts[1].strip('" '), parts[2].strip('" ')))
     return tuple(qualifiers)
+
+
+@cache
+def _qualifier_forms(delimiter: str) -> list[re.Pattern[str]]:
+    mark, enclosed = re.escape(delimiter), r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|\$[^$]*\$"
+    forms = [rf"(.*?)(?:{mark}\s*){{2,}}(.*)", rf'([^"]*)"{mark}(.*)']
+    return list(map(re.compile, [*forms, rf"((?>{enclosed}|.)*?){mark}(.*)", "(.*)()"]))
 
 
 def _variables(table: TextTable) -> list[int]:
