@@ -68,6 +68,7 @@ class Census:
 
 def _pion_mass(events: Events) -> float | None:
     """Return the median mass of the first charged pions, which tells the unit of the momenta."""
-    pions = events.momentum[np.flatnonzero(np.abs(events.pid) == _PION)[:100]]
+    found = (np.flatnonzero(np.abs(pid) == _PION)[:100] for pid in (events.pid[:2000], events.pid))
+    pions = events.momentum[next((rows for rows in found if len(rows)), [])]
     squares = pions[:, 0] ** 2 - np.sum(pions[:, 1:] ** 2, axis=1)
     return float(np.sqrt(np.abs(np.median(squares)))) if len(pions) else None

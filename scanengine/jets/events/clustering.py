@@ -75,8 +75,9 @@ def _cluster(
         index = lists.content.data[: starts[-1]] + np.repeat(offsets[group], np.diff(starts))
         constituents = Members(starts, members[index])
         leading = np.maximum.reduceat(place[constituents.rows, loops.TRACK_PT], starts[:-1])
-    holes = seen & (events.status < 0)
-    hole_pt = loops.hole_pt(events.offsets, holes, place, owner[group], momentum, radius)
+    hole_pt = np.zeros(len(group))
+    if (holes := seen & (events.status < 0)).any():
+        hole_pt = loops.hole_pt(events.offsets, holes, place, owner[group], momentum, radius)
     return owner[group], momentum, leading, hole_pt, constituents
 
 
@@ -94,6 +95,6 @@ def soft_drop(
 
 def _lists(events: Events, groups: Members) -> ak.Array:
     """Return the momenta of each group's particles, as FastJet takes them."""
-    columns = [ak.contents.NumpyArray(column) for column in events.momentum[groups.rows].T.copy()]
+    columns = list(map(ak.contents.NumpyArray, loops.components(events.momentum, groups.rows)))
     records = ak.contents.RecordArray(columns, _COMPONENTS)
     return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(groups.offsets), records))

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from scanengine.arrays import Ints
+from scanengine.arrays import Floats, Ints
+from scanengine.compiled import jit
 from scanengine.errors import InputError
 from scanengine.formats.text import at, quoted
 from scanengine.jets.events import blocks, rows
@@ -184,9 +185,20 @@ def read_binary(stream: BufferedIOBase, path: Path) -> Generator[Events, None, f
 
 
 def _unpack(bodies: list[bytes], heads: list[tuple[float, float]], path: Path) -> Events:
-    table = np.frombuffer(b"".join(bodies), _PARTICLE)
-    status, momentum = _final(table["status"].copy()), table["momentum"].astype(float)
-    if not np.isfinite(momentum).all():  # this is quicker on the copy, which has no gaps
+    words = np.frombuffer(b"".join(bodies), "<i4").reshape(-1, _PARTICLE.itemsize // 4)
+    pid, status, momentum, total = _columns(words, words.view("<f4"))
+    if not math.isfinite(total):
         raise InputError(path, "a particle's momentum is no number", RESTORE)
     offsets = np.cumsum([0, *map(len, bodies)]) // _PARTICLE.itemsize
-    return Events(offsets, table["pid"], status, momentum, *np.reshape(heads, (-1, 2)).T)
+    return Events(offsets, pid, _final(status), momentum, *np.reshape(heads, (-1, 2)).T)
+
+
+@jit
+def _columns(integers: Ints, singles: Floats) -> tuple[Ints, Ints, Floats, float]:
+    """Part the particles' words into codes, statuses and momenta, and add up all the momenta."""
+    momentum, total = np.empty((len(singles), 4)), 0.0
+    for i in range(len(singles)):
+        for k in range(4):
+            momentum[i, k] = singles[i, k + 2]
+        total += (momentum[i, 0] + momentum[i, 1]) + (momentum[i, 2] + momentum[i, 3])
+    return integers[:, 0].copy(), integers[:, 1].copy(), momentum, total

@@ -80,6 +80,16 @@ def locate(pid: Ints, status: Ints, momentum: Floats, tracks: Ints, unseen: Ints
 
 
 @jit
+def components(momentum: Floats, rows: Ints) -> Floats:
+    """Return E, px, py and pz of these rows, each in one piece, as FastJet takes them."""
+    columns = np.empty((4, len(rows)))
+    for i in range(len(rows)):
+        for k in range(4):
+            columns[k, i] = momentum[rows[i], k]
+    return columns
+
+
+@jit
 def hole_pt(
     offsets: Ints, holes: Bools, place: Floats, event: Ints, jets: Floats, radius: float
 ) -> Floats:
