@@ -19,22 +19,16 @@ from validation.qhat_campaign import DATA_SETS, their_rows
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "qhat-models"
 MODELS = {"lbt": "LBT", "matter-lbt-1": "MATTERLBT1"}
-CASES = {
-    "lbt": ("lbt", {}),
-    "matter+lbt, eq. 3": ("matter-lbt-1", {"medium_term": "qhat"}),
-    "matter+lbt, incoherent": ("matter-lbt-1", {}),
-}
 COLUMNS = {"lbt": ("A", "B", "C", "D"), "matter-lbt-1": ("total", "share", "B", "D", "Q_s")}
 
 
-def example(model, **changes):
-    settings = yaml_loader.load((EXAMPLES / f"{model}.yaml").read_text())
-    return make_study(settings | {"simulator": settings["simulator"] | changes})
+def example(model):
+    return make_study(yaml_loader.load((EXAMPLES / f"{model}.yaml").read_text()))
 
 
-def compare(model, changes, points, events, pp, reference):
+def compare(model, points, events, pp, reference):
     """By data set: ours, our error and theirs, each (point, bin)."""
-    study = example(model, **changes)
+    study = example(model)
     folder, direct = reference / "campaigns/qhat-2021" / MODELS[model], Direct(study)
     design = np.loadtxt(folder / "Design.dat")
     chosen = np.linspace(0, len(design) - 1, points).round().astype(int)
@@ -67,8 +61,8 @@ def report(model, found):
 def draw(results, path):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    for axes, (model, found) in zip(figure.subplots(1, 3), results.items(), strict=True):
+    figure = Figure(figsize=(8, 3.8), layout="constrained")
+    for axes, (model, found) in zip(figure.subplots(1, 2), results.items(), strict=True):
         axes.fill_between([0, 1.2], [-0.05, 1.15], [0.05, 1.25], color="0.9")
         for name, (ours, _, theirs) in found.items():
             axes.plot(theirs.ravel(), ours.ravel(), ".", markersize=3, label=name)
@@ -83,9 +77,9 @@ def main(points=20, events=1200, figure=None):
         offline_hepdata(reference_data(), folder)
         results = {}
         pp = Direct(example("lbt")).references(20 * int(events))  # the same in all models
-        for label, case in CASES.items():
-            results[label] = compare(*case, int(points), int(events), pp, reference_data())
-            report(label, results[label])
+        for model in MODELS:
+            results[model] = compare(model, int(points), int(events), pp, reference_data())
+            report(model, results[model])
     if figure:
         draw(results, figure)
 

@@ -31,6 +31,7 @@ def gluons_per_step(pid, E, T, alpha_s, clock, points=600):
     at_nodes = np.interp(np.log(nodes / T), SOFT_FIRST + SPACING * np.arange(len(table)), table)
     qhat = np.interp(E, nodes, at_nodes) * T**3 * alpha_s * running / 0.09
     qhat *= np.log(max(2 * E * T, 1) / (6 * np.pi * alpha_s * T * T)) / np.log(0.252 * E / T)
+    clock = 0.2 * np.floor(clock / 0.2 + 0.5 + 1e-6)
     middles, rates = (np.arange(points) + 0.5) / points, []
     energies = 2 * (E // 2) + np.array([0, 2])
     for energy in energies:

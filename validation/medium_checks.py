@@ -10,19 +10,20 @@ from scipy.special import ive
 from scanengine.jets.medium import lookup, stencils, streaming
 from scanengine.jets.medium.beams import BEAMS, find_beams
 from scanengine.jets.medium.centrality import CentralityClass
-from scanengine.jets.medium.eos import ROOT_STEP, EquationOfState, hotqcd_pressure, lattice
+from scanengine.jets.medium.eos import ROOT_STEP, from_pressure, hotqcd_pressure, lattice
 from scanengine.jets.medium.evolution import Evolution, Simulated, final_entropy, normalisation
 from scanengine.jets.medium.hydro import Fluid, FluidState, Viscosity
 from scanengine.jets.medium.settings import MediumSettings
 from scanengine.jets.qhat import HBARC
 
-CONFORMAL = EquationOfState(lambda t: np.full_like(t, 95 * np.pi**2 / 180))  # e = 3 p
+CONFORMAL = from_pressure(lambda t: np.full_like(t, 95 * np.pi**2 / 180))  # e = 3 p
 SETUPS = {
     "Delta paper": {},
     "q-hat paper": {
         "initial": "glauber",
         "averaged": True,
         "free_streaming": 0,
+        "eos": "s95p-pce",
         "stop_temperature": 0.165,
     },
     "Glauber events": {"initial": "glauber", "free_streaming": 0},
@@ -46,6 +47,22 @@ CHARGED = {
     "PbPb2760": {(0, 5): 1601, (20, 30): 649, (40, 50): 261},
     "PbPb5020": {(0, 5): 1943, (20, 30): 786, (40, 50): 318},
 }
+# Rows of e, p, s and T from Huovinen's tables of s95p-PCE165-v0. Above 165 MeV, T = (e + p) / s.
+S95P = np.array(
+    [
+        (0.101, 0.0147267, 0.876464, 0.100996),
+        (0.201, 0.0300968, 1.596474, 0.123607),
+        (3.001, 0.5108081, 16.57270, 0.211903),
+        (5.001, 0.9945475, 25.51009, 0.235026),
+        (7.001, 1.5308449, 33.69592, 0.253201),
+    ]
+)
+
+
+def against_s95p(eos):
+    energy, *published = S95P.T
+    found = eos.pressure(energy), eos.entropy(energy), eos.temperature(energy)
+    return abs(np.array(found) / published - 1).max()
 
 
 def energy_at_temperature(eos, temperature):

@@ -132,7 +132,8 @@ def radiation(pid, events, E=50.0, T=0.3, times=(0.3, 1.5), like=None, **setting
     _, z, kt2 = light_cone_fractions(final)
     counts = np.append(np.histogram(z, Z_EDGES)[0], np.histogram(kt2, KT2_EDGES)[0])
     time = np.linspace(*times, 40)
-    equation = TransportSettings(**settings), like or pid, E, T, time
+    equation = TransportSettings(**settings), like or pid, E, T
+    equation += (time if equation[0].parametrised else time - times[0],)
     none_yet = np.exp(-cumulative_trapezoid(direct.emission_rate(*equation), time, initial=0))
     rates = [direct.emission_rate(*equation, z_range=Z_EDGES[i : i + 2]) for i in range(5)]
     rates += [direct.emission_rate(*equation, kt2_range=KT2_EDGES[i : i + 2]) for i in range(5)]

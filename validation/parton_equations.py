@@ -146,8 +146,12 @@ def _kt2(E, p, omega, cosine, s, polar, azimuth):
 
 
 def emission_rate(s, pid, E, T, time, z_range=(0, 1), kt2_range=(0, np.inf)):
-    """Per fm at each `time` in fm: q-hat paper, eqs. 8 and 9. A gluon's z is the smaller one."""
-    least = 2 * np.pi * T / E
+    """Per fm at each `time` in fm: q-hat paper, eqs. 8 and 9. A gluon's z is the smaller one.
+
+    The Delta paper's q-hat takes JETSCAPE's cuts and coupling. `time` is what the clock shows.
+    """
+    of_delta = s.qhat.startswith("htl")
+    least = (np.sqrt(6 * np.pi * s.alpha_s) if of_delta else 2 * np.pi) * T / E
     most = 0.5 if pid == 21 else 1 - least
     log_z, dz = gauss(np.log(max(least, z_range[0])), np.log(min(most, z_range[1])), 96)
     z = np.exp(log_z)
@@ -155,9 +159,10 @@ def emission_rate(s, pid, E, T, time, z_range=(0, 1), kt2_range=(0, np.inf)):
     if pid == 21:
         P = 6 * (z / (1 - z) + (1 - z) / z + z * (1 - z))
     cone, scale = (z * MASS[pid]) ** 2, 2 * E * z * (1 - z)
-    top = np.clip(scale * np.pi * T - cone, *kt2_range)  # formation takes 1 / (pi T) or longer
+    top = scale * np.pi * T - cone  # formation takes 1 / (pi T) or longer
+    top = np.clip(np.minimum(top, (z * E) ** 2) if of_delta else top, *kt2_range)
     kt2, dk = gauss(np.full_like(z, kt2_range[0]), top, 96)
-    coupling = {"htl": s.alpha_s, "htl_running": qhat.running_coupling(kt2, s.alpha_s)}.get(
+    coupling = {"htl": s.alpha_s, "htl_running": qhat.running_coupling(2 * E * T, s.alpha_s)}.get(
         s.qhat, 4 * np.pi / 9 / np.log(np.maximum(kt2, 1) / 0.2**2)
     )
     screened = kt2 + cone[:, None] + 1e-30

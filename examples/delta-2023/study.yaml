@@ -12,7 +12,8 @@ design: {points: 50}
 
 simulator:                  # all else is this paper's by default
   kind: jets
-  medium: {count: 400}
+  conventions: jetscape     # the model as the authors ran it; `papers` has the printed equations
+  medium: {count: 400, eta_over_s_slope: 1.1, zeta_over_s: 0.052}
 
 # 7 bins of pT-hat x 115 batches x 500 events: about 400,000 events a point
 sampling: {batches: 115, events: 500, reference_batches: 1150}

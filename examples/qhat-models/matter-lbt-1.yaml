@@ -17,13 +17,13 @@ design: {points: 70}
 
 simulator:
   kind: jets
+  conventions: jetscape     # as in the authors' runs; README.md has the printed equations
   stages: matter+lbt
   qhat: abcd
-  medium_term: incoherent   # as in the authors' runs; `qhat` is eq. 3 as printed
-  share_virtuality: true
   recoil_energy: 8          # softer partons make no hadron that is measured here
   lowest_energy: 3
   isr: false                # leading order, with CTEQ5L and EPS09
+  mpi: false
   pythia: ["PDF:pSet = 2", "BeamRemnants:primordialKT = off"]
   nuclear_pdf: true
   hadronisation: folded
@@ -31,7 +31,7 @@ simulator:
     200: [8, 16, 32, .inf]
     2760: [8, 16, 32, 64, 128, .inf]
     5020: [8, 16, 32, 64, 128, .inf]
-  medium: {initial: glauber, averaged: true, free_streaming: 0, stop_temperature: 0.165}
+  medium: {initial: glauber, averaged: true, free_streaming: 0, eos: s95p-pce, stop_temperature: 0.165}
 
 # For each point and system: 3 or 5 bins of pT-hat x 200 batches x 10,000 events
 sampling: {batches: 200, events: 10000, reference_batches: 1000}

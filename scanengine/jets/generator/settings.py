@@ -130,7 +130,7 @@ def _unused_settings(settings: GeneratorSettings) -> set[str]:
     if settings.stages == "lbt":
         return idle | by_virtuality | {"Q_s", "c1", "c2", "c3"}
     has_H = settings.c1 or settings.c2 or settings.virtuality_form == "exponential"
-    if settings.stages == "matter" and not (by_virtuality or has_H or settings.jetscape):
+    if settings.stages == "matter" and not (by_virtuality or has_H or settings.stepped):
         return idle | {"Q_s"}
     return idle
 

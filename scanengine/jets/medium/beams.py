@@ -54,6 +54,7 @@ BEAMS = {
 }
 _ENERGIES = (200.0, 2760.0, 5020.0, 7000.0)  # GeV: those of `BEAMS`, and the highest
 _CROSS_SECTIONS = (*(beams.cross_section for beams in BEAMS.values()), 7.32)
+_POWER_OF_S = 0.155  # of dN_ch/deta per participant in central collisions: arXiv:1512.06104
 
 
 @cache
@@ -73,11 +74,12 @@ def find_beams(name: str) -> Beams:
 
 
 def scaled_beams(nuclei: tuple[Nucleus, Nucleus], sqrt_s: float) -> Beams:
-    """Scale the measured beams: the multiplicity per participant is a power of the energy."""
+    """Scale the measured beams: the multiplicity per participant follows ALICE's fit."""
     at, known, measured = np.log(sqrt_s), np.log(_ENERGIES), list(BEAMS.values())
     cross_section = float(np.polyval(np.polyfit(known, _CROSS_SECTIONS, 2), at))
-    each = [b.multiplicity / central_participants(b.nuclei, b.cross_section) for b in measured]
-    per_participant = np.exp(np.polyval(np.polyfit(known[:-1], np.log(each), 1), at))
+    lead = BEAMS["PbPb5020"]
+    per_participant = lead.multiplicity / central_participants(lead.nuclei, lead.cross_section)
+    per_participant *= (sqrt_s / 5020) ** (2 * _POWER_OF_S)
     multiplicity = float(per_participant * central_participants(nuclei, cross_section))
     binary_share = float(np.interp(at, known[:-1], [beams.binary_share for beams in measured]))
     # Rounded, so that the size of the grid is the same on every processor.

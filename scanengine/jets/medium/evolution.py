@@ -15,7 +15,7 @@ from scanengine.errors import InputError, RunError
 from scanengine.jets.medium import streaming
 from scanengine.jets.medium.beams import Beams
 from scanengine.jets.medium.centrality import CentralityClass
-from scanengine.jets.medium.eos import lattice
+from scanengine.jets.medium.eos import EQUATIONS, EquationOfState
 from scanengine.jets.medium.hydro import LONGEST_SIDE, Fluid, FluidState, Viscosity
 from scanengine.jets.medium.lookup import pack
 from scanengine.jets.medium.settings import EARLIEST, MediumSettings
@@ -36,6 +36,10 @@ class Evolution:
     def step(self) -> float:
         lumpy = self.settings.initial == "glauber" and not self.settings.averaged
         return self.settings.step or (0.16 if lumpy else 0.25)
+
+    @property
+    def eos(self) -> EquationOfState:
+        return EQUATIONS[self.settings.eos]()
 
     @property
     def multiplicity(self) -> float:
@@ -71,15 +75,15 @@ class Evolution:
     def state(self, deposit: Floats, tau: float) -> FluidState:
         """Return the matter's state at a proper time up to the start of the hydrodynamics."""
         if self.settings.free_streaming:
-            return streaming.match(streaming.stream(deposit, self.step, tau), lattice())
-        return FluidState(lattice().energy_at_entropy(deposit / tau))
+            return streaming.match(streaming.stream(deposit, self.step, tau), self.eos)
+        return FluidState(self.eos.energy_at_entropy(deposit / tau))
 
     def fluid(self, deposit: Floats) -> Fluid:
         settings = self.settings
         tau = settings.free_streaming or settings.start
         bulk = settings.zeta_over_s, settings.zeta_temperature, settings.zeta_width
         viscosity = Viscosity(settings.eta_over_s, settings.eta_over_s_slope, *bulk)
-        return Fluid(self.state(deposit, tau), tau, self.step, lattice(), viscosity)
+        return Fluid(self.state(deposit, tau), tau, self.step, self.eos, viscosity)
 
     def history(self, deposit: Floats) -> Floats:
         """Return T, vx and vy as (field, tau, x, y), up to the first time when all is cold."""
@@ -100,7 +104,7 @@ class Evolution:
             if tau < fluid.tau - 1e-9:
                 energy, ux, uy, *_ = self.state(deposit, tau)
                 gamma = np.sqrt(1 + ux**2 + uy**2)
-                yield np.array((lattice().temperature(energy), ux / gamma, uy / gamma))
+                yield np.array((self.eos.temperature(energy), ux / gamma, uy / gamma))
             else:
                 fluid.evolve(tau)
                 yield np.array((fluid.temperature, *fluid.velocity))

@@ -74,7 +74,9 @@ class Fluid:
 
     @property
     def temperature(self) -> Floats:
-        return self.field(s.TEMPERATURE)
+        if self.eos.in_equilibrium:  # The stencils have looked it up already.
+            return self.field(s.TEMPERATURE)
+        return self.eos.temperature(self.field(s.DENSITY))
 
     @property
     def velocity(self) -> tuple[Floats, Floats]:
@@ -82,7 +84,7 @@ class Fluid:
 
     def entropy(self) -> tuple[float, float]:
         """Return dS/dy on the grid, and how much of it leaves the grid per fm/c."""
-        density = self.field(s.DENSITY) * (1 + self.field(s.RATIO)) / self.temperature
+        density = self.field(s.DENSITY) * (1 + self.field(s.RATIO)) / self.field(s.TEMPERATURE)
         across, up = density * self.field(s.UX), density * self.field(s.UY)
         leaving = np.sum(across[-1] - across[0] + up[:, -1] - up[:, 0])
         inside = np.sum(density * self.field(s.GAMMA))

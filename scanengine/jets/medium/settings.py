@@ -12,7 +12,7 @@ _BULK = {"zeta_over_s", "zeta_temperature", "zeta_width"}
 _KEYS = {
     "hydro": _HISTORY
     | {"initial", "averaged", "count", "free_streaming", "eta_over_s", "eta_over_s_slope"}
-    | {"multiplicity", "step"}
+    | {"eos", "multiplicity", "step"}
     | _BULK,
     "brick": {"start", "temperature", "length"},
     "vishnu": _HISTORY | {"files", "transposed"},
@@ -29,6 +29,7 @@ class MediumSettings(Section):
         start, stop_temperature: Jets interact from this time (fm/c), above this temperature (GeV).
         initial, averaged, count: The initial state, as one mean event or `count` fluctuating ones.
         free_streaming: The proper time at which free streaming ends; 0 leaves that stage out.
+        eos: The equation of state: HotQCD's, or s95p with partial chemical equilibrium.
         eta_over_s, eta_over_s_slope: The shear viscosity, and its rise per GeV above 154 MeV.
         zeta_over_s, zeta_temperature, zeta_width: The bulk viscosity's peak, its place and width.
         multiplicity: dN_ch/deta of the 0-5% class; by default, from measured values.
@@ -47,6 +48,7 @@ class MediumSettings(Section):
     averaged: bool = False
     count: Annotated[int, Field(ge=1)] = 40
     free_streaming: Annotated[float, Field(ge=0, le=3)] = 1.2
+    eos: Literal["hotqcd", "s95p-pce"] = "hotqcd"
     eta_over_s: Annotated[float, Field(ge=0, le=0.3)] = 0.08
     eta_over_s_slope: Annotated[float, Field(ge=0, le=2)] = 0.0
     zeta_over_s: Annotated[float, Field(ge=0, le=0.1)] = 0.0
@@ -87,4 +89,5 @@ class MediumSettings(Section):
         """Return the settings that shape this kind of medium, without the files' paths."""
         unused = {"files", "count"} if self.averaged else {"files"}
         unused |= set() if self.zeta_over_s else _BULK
+        unused |= {"eos"} if self.eos == "hotqcd" else set()  # which older stores do not name
         return self.model_dump(mode="json", include={"kind"} | _KEYS[self.kind] - unused)

@@ -85,7 +85,7 @@ def evolve(
     initial, model = np.empty((len(hard), 4)), build_model(settings)
     partons, path = np.zeros(_ROWS, PARTON), np.empty(SEGMENTS, SEGMENT)
     labels, momenta = [np.empty((3, 0), np.int32)], [np.empty((0, 4))]
-    kernel = _jetscape_kernel if settings.jetscape else _kernel
+    kernel = _jetscape_kernel if settings.stepped else _kernel
     done = work = 0
     while done < len(hard):
         state, tally = rng.bit_generator.state, np.zeros(1, TALLY)[0]

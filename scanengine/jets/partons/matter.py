@@ -77,7 +77,7 @@ def induced_virtuality(
     """Draw the medium term's virtuality likewise; `of_H` is the energy at which H is taken."""
     model = run.model
     # H falls with t, and the hard term peaks at Q = Q_s^2 / Lambda. JETSCAPE fixes H at the top.
-    most_H = virtuality_terms(model, t if model.jetscape else lowest, of_H)[0]
+    most_H = virtuality_terms(model, t if model.stepped else lowest, of_H)[0]
     most_hard = virtuality_terms(model, (model.Q_s**2 / LAMBDA) ** 2, of_H)[1]
     a, b, c = integral_bounds(run, segments, most_H, most_hard)
     if c == 0:
@@ -92,7 +92,7 @@ def induced_virtuality(
         needed = run.rng.random() * bound * t / _trial(run, pid, t, np.True_)
         formation = 2 * energy / t
         if needed < min(a * formation, b / formation**2):
-            H, hard = (most_H, 0.0) if model.jetscape else virtuality_terms(model, t, of_H)
+            H, hard = (most_H, 0.0) if model.stepped else virtuality_terms(model, t, of_H)
             if needed < path_integral(run, segments, formation, H, hard):
                 return float(t)
 
@@ -123,6 +123,7 @@ def schedule(run: JetRun, parton: Parton) -> None:
     With LBT alone, the vacuum shower is complete at the vertex.
     """
     restart_clock(parton)
+    parton.clock = 0.0
     if parton.virtuality > 0:
         radius = math.sqrt(-math.pi * math.log(1 - run.rng.random()))
         spread = radius * math.cos(math.pi / 2 * run.rng.random())

@@ -27,7 +27,10 @@ _NUMBERS = (
     *("step", "t0", "first_virtuality", "coupling_scale"),
     *("lowest_virtuality", "last_virtuality"),
 )
-_SWITCHES = ("elastic", "radiation", "restart_clock", "share_virtuality", "jetscape")
+_SWITCHES = (
+    *("elastic", "radiation", "restart_clock", "share_virtuality"),
+    *("jetscape", "stepped", "parametrised"),
+)
 MODEL = np.dtype(
     [
         *((name, float) for name in (*_NUMBERS, "charm2", "bottom2", "emission_alpha")),
@@ -49,12 +52,12 @@ def build_model(settings: TransportSettings) -> JetModel:
     model["form"] = _FORMS[settings.qhat]
     model["matter"], model["lbt"] = "matter" in settings.stages, "lbt" in settings.stages
     model["term"] = INCOHERENT_TERM if settings.jetscape else _TERMS[settings.medium_term]
+    model["share_virtuality"] |= settings.jetscape
     model["exponential"] = settings.virtuality_form == "exponential"
-    model["emission_alpha"] = settings.alpha_s
     if settings.parametrised:
         model["emission_alpha"] = qhat.one_loop_coupling(1.0)
         model["broadening"] = broadening_table(settings.alpha_s)
-    if settings.jetscape:
+    if settings.stepped:
         model["broadening"] = broadening_table(TABLE_COUPLING, SOFT_FIRST)
     return model
 
@@ -100,7 +103,7 @@ def leading_order_qhat(model: JetModel, pid: int, place: float) -> float:
 @inlined
 def base_qhat(model: JetModel, E: float, T: float) -> float:
     """Return a gluon's q-hat / T^3 at low virtuality in the fluid's frame; it may be negative."""
-    if model.jetscape:
+    if model.stepped:
         running = qhat.running_coupling(2 * E * T, model.alpha_s)
         value = qhat.qhat_jetscape(E, T, model.alpha_s, C_A)
         return float(value * medium_coupling(model, E, T) / running)
@@ -132,7 +135,7 @@ def elastic_scale(
     model: JetModel, pid: int, E: float, T: float, H: float, gluon_qhat: float
 ) -> float:
     """Return the factor on the leading-order elastic rate; `gluon_qhat` is q-hat / T^3."""
-    if model.form <= HTL_RUNNING:
+    if not model.parametrised:
         return float(H * medium_coupling(model, E, T) / model.alpha_s)
     leading_order = leading_order_qhat(model, pid, math.log(E / T) - FIRST)
     return float(gluon_qhat * colour(pid) / C_A / leading_order)

@@ -48,7 +48,7 @@ def delay(medium: Medium, parton: Parton, vz: float, now: float, then: float) ->
 @inlined
 def _time_to_start(model: JetModel, medium: Medium, parton: Parton, vz: float) -> float:
     """Return the time until the medium starts; JETSCAPE's brick too starts at a proper time."""
-    if medium.uniform > 0 and not model.jetscape:
+    if medium.uniform > 0 and not model.stepped:
         return float(max(medium.start - parton.t, 0.0))
     now = _proper_time(parton)
     return _proper_delay(parton, vz, now, medium.start) if now < medium.start else 0.0
@@ -77,7 +77,7 @@ def tabulate_path(run: JetRun, medium: Medium, parton: Parton, v: Velocity, ener
     """
     enters = _time_to_start(run.model, medium, parton, v[2])
     extent = time_left(medium, parton, v) - enters
-    if run.model.jetscape and medium.uniform > 0:  # It takes the length as a light-cone length.
+    if run.model.stepped and medium.uniform > 0:  # It takes the length as a light-cone length.
         extent -= medium.end * (1 - math.sqrt(0.5))
     if not extent > 0:
         return 0
@@ -87,8 +87,8 @@ def tabulate_path(run: JetRun, medium: Medium, parton: Parton, v: Velocity, ener
         far = enters + extent * ((piece + 1) / pieces) ** 2
         T, vx, vy, vz = fluid_ahead(medium, parton, v, (near + far) / 2)
         flow = dot(four_velocity(vx, vy, vz), (1.0, v[0], v[1], v[2]))
-        E = energy if run.model.jetscape else energy * flow
-        if T > 0 and (run.model.jetscape or interacts(run.model, E, T)):
+        E = energy if run.model.stepped else energy * flow
+        if T > 0 and (run.model.stepped or interacts(run.model, E, T)):
             segment = run.path[count]
             segment.near, segment.far = near / HBARC, far / HBARC
             segment.density = T**3 * flow

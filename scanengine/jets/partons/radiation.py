@@ -1,6 +1,7 @@
 """LBT's induced radiation (q-hat paper, eqs. 8 to 10), in the fluid's rest frame.
 
 Emissions are drawn by the veto algorithm, from a Poisson process that bounds their spectrum.
+The Delta paper gives neither the cuts nor the coupling's scale, so its q-hat takes JETSCAPE's.
 """
 
 import math
@@ -10,7 +11,7 @@ import numpy as np
 from scanengine.compiled import inlined
 from scanengine.jets.partons.elastic import attempt, collide
 from scanengine.jets.partons.kinematics import boost, combine, daughter
-from scanengine.jets.partons.model import HTL
+from scanengine.jets.partons.model import medium_coupling
 from scanengine.jets.partons.records import (
     GLUON,
     JetModel,
@@ -29,30 +30,33 @@ from scanengine.jets.partons.splitting import (
     height,
     lowest_virtuality,
 )
-from scanengine.jets.qhat import HBARC, running_coupling
+from scanengine.jets.qhat import HBARC, debye_mass_squared, running_coupling
 
 _PARTNERS = 50  # tried for an emission, before it counts as kinematically forbidden
 
 
 @inlined
-def _least_fraction(E: float, T: float) -> float:
-    return 2 * math.pi * T / E
+def _least_fraction(model: JetModel, E: float, T: float) -> float:
+    if model.parametrised:
+        return 2 * math.pi * T / E
+    return math.sqrt(debye_mass_squared(T, model.alpha_s)) / E
 
 
 @inlined
 def emission_slope(model: JetModel, pid: int, E: float, T: float, gluon_qhat: float) -> float:
     """Return the rate of attempts over t - t_i, in GeV^2; `gluon_qhat` is q-hat / T^3."""
-    least = _least_fraction(E, T)
+    least = _least_fraction(model, E, T)
     if least >= 0.5:
         return 0.0
     span = 2 * (1 / least - 1 / (1 - least))
-    return float(model.emission_alpha * gluon_qhat * T**3 * height(pid) * span / (math.pi * E))
+    coupling = model.emission_alpha if model.parametrised else medium_coupling(model, E, T)
+    return float(coupling * gluon_qhat * T**3 * height(pid) * span / (math.pi * E))
 
 
 @inlined
 def draw_emission(run: JetRun, pid: int, E: float, T: float, clock: float) -> tuple[float, float]:
     """Attempt an emission, and return the gluon's fraction z and kt^2, or zeros if it is vetoed."""
-    model, least = run.model, _least_fraction(E, T)
+    model, least = run.model, _least_fraction(run.model, E, T)
     run.tally.work += 1
     rest = draw_fraction(least, 1 - least, np.True_, run.rng.random())[0]
     z = min(rest, 1 - rest) if pid == GLUON else 1 - rest
@@ -67,8 +71,10 @@ def draw_emission(run: JetRun, pid: int, E: float, T: float, clock: float) -> tu
     if level >= 1 or kt2 <= 0 or per_formation > math.pi * T:
         return 0.0, 0.0
     share = (math.sin(phase) / min(phase, 1.0) * kt2 / screened) ** 2
-    if model.form != HTL:
+    if model.parametrised:
         share *= running_coupling(kt2, model.emission_alpha) / model.emission_alpha
+    elif kt2 > (z * E) ** 2:
+        return 0.0, 0.0
     return (z, kt2) if level < share else (0.0, 0.0)
 
 
@@ -102,4 +108,5 @@ def radiate(run: JetRun, parton: Parton, u: Vector, T: float, z: float, kt2: flo
             parton.virtuality, gluon.virtuality = left, taken
             if run.model.restart_clock:
                 restart_clock(parton)
+                parton.clock = 0.0
             return

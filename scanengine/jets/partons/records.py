@@ -22,7 +22,7 @@ PARTON = np.dtype(
         ("virtuality", float),  # p^2 - M^2; zero once it can split no more
         ("due", float),  # the time of its splitting
         *((name, float) for name in ("ti", "xi", "yi", "zi")),  # where it was produced
-        ("clock", float),  # its time in hot matter since then; only for `conventions: jetscape`
+        ("clock", float),  # its time in hot matter since then, on the fluid's clock
     ],
     align=True,
 )

@@ -12,11 +12,9 @@ NotNegative = Annotated[FiniteFloat, Field(ge=0)]
 
 # The only settings on which the shower in vacuum depends.
 VACUUM_KEYS = ("Q_min", "t0", "first_virtuality", "coupling_scale", "charm_mass", "bottom_mass")
-# JETSCAPE's rules leave no room for these.
-_PAPERS_ONLY = (
-    *("medium_term", "restart_clock", "share_virtuality"),
-    *("recoil_energy", "lowest_energy", "step"),
-)
+# JETSCAPE's rules leave no room for these, and its fixed steps none for the cut-offs.
+_PAPERS_ONLY = ("medium_term", "restart_clock", "share_virtuality")
+_CUT_OFFS = ("recoil_energy", "lowest_energy", "step")
 
 
 class TransportSettings(Section):
@@ -81,6 +79,11 @@ class TransportSettings(Section):
         return self.conventions == "jetscape"
 
     @property
+    def stepped(self) -> bool:
+        """Whether all rules of JETSCAPE's public code apply; it has no parametrised q-hat."""
+        return self.jetscape and not self.parametrised
+
+    @property
     def last_virtuality(self) -> float:
         """The virtuality at which the shower of a light parton ends in pp, in GeV^2."""
         return max(self.Q_min**2, 2 * self.t0)
@@ -88,7 +91,7 @@ class TransportSettings(Section):
     @property
     def lowest_virtuality(self) -> float:
         """The lowest virtuality at which a light parton can split, in GeV^2."""
-        return 2 * self.t0 if self.jetscape else self.last_virtuality
+        return 2 * self.t0 if self.stepped else self.last_virtuality
 
     @model_validator(mode="after")
     def _fits_the_conventions(self) -> Self:
@@ -96,10 +99,7 @@ class TransportSettings(Section):
             raise mistake("c3 has no effect here", "Add virtuality_form: exponential.", "c3")
         if not self.jetscape:
             return self
-        if self.parametrised:
-            found = f"JETSCAPE's code has no q-hat of the form '{self.qhat}'"
-            raise mistake(found, "Choose htl_running or htl, or conventions: papers.", "qhat")
-        for key in _PAPERS_ONLY:
+        for key in _PAPERS_ONLY + _CUT_OFFS * self.stepped:
             if getattr(self, key) != type(self).model_fields[key].default:
                 found = f"conventions: jetscape decides '{key}' itself"
                 raise mistake(found, "Remove it, or write conventions: papers.", key)
@@ -109,7 +109,7 @@ class TransportSettings(Section):
     def _consistent(self) -> Self:
         scale = self.coupling_scale * self.lowest_virtuality
         if scale < 2 * LAMBDA**2:
-            key = "t0" if self.jetscape else "Q_min"
+            key = "t0" if self.stepped else "Q_min"
             raise mistake(
                 f"the shower's coupling would be needed at {scale:.3g} GeV^2, close to its pole",
                 f"Raise {key} or coupling_scale until that is {2 * LAMBDA**2:.2g} or more.",

@@ -71,10 +71,10 @@ def fraction_limits(model: JetModel, pid: int, t: float) -> tuple[float, float]:
 def open_flavours(model: JetModel, z: float, t: float, induced: Flag) -> int:
     """Count the flavours into which a gluon can split (Delta paper, eq. 3)."""
     room = min(z, 1 - z) * t - model.t0
-    if not model.jetscape:
-        room = min(room, z * (1 - z) * t)
-    elif induced:
+    if model.jetscape and induced:
         return 3
+    if not model.stepped:
+        room = min(room, z * (1 - z) * t)
     return 3 if room <= model.charm2 else 4 if room <= model.bottom2 else 5
 
 

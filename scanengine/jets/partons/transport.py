@@ -58,13 +58,14 @@ def _cross(
         E = dot(momentum(parton), u)
         slowing = dot((1.0, v[0], v[1], v[2]), u)  # the fluid's time over the laboratory's
         elastic, slope = _rates(run, parton, E, T, in_lbt)
-        clock = dot(travelled(parton), u)
+        # The q-hat paper counts all time since production, and JETSCAPE only that in hot matter.
+        clock = dot(travelled(parton), u) if run.model.parametrised else parton.clock
         total = elastic + slope * (clock + time * slowing)
         chance, wait = run.rng.random(), time
         if chance < total * slowing * time:  # otherwise the wait is certainly longer
             wait = min(-math.log(1 - chance) / (total * slowing), time)
         drift(parton, v, wait)
-        clock += wait * slowing
+        parton.clock = clock = clock + wait * slowing
         time -= wait
         if time <= 0 or is_full(run):
             return v

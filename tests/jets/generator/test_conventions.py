@@ -10,6 +10,7 @@ from scanengine.jets.generator.separation import separate
 from scanengine.jets.medium.lookup import brick
 from scanengine.jets.partons.settings import TransportSettings
 from validation import jetscape_events as real
+from validation import parton_checks as checks
 from validation.lbt_rules import gluons_per_step, scatterings_per_step
 
 ON_SHELL = {"conventions": "jetscape", "first_virtuality": 0}
@@ -52,6 +53,19 @@ def test_showers_in_vacuum_are_those_of_jetscape(reference_data):
     for row in rows:
         theirs, ours, error = real.gun_comparison(row, 3000)
         assert (abs(ours - theirs) < 3 * error)[:2].all(), row
+
+
+def test_a_parametrised_qhat_takes_its_medium_term_and_the_printed_lbt():
+    def first_virtualities(**settings):
+        settings |= {"stages": "matter", "elastic": False, "first_virtuality": 0.02, **checks.ABCD}
+        final = checks.gun(1, 40, 20_000, brick(0.4, 5, 0.6), **settings)
+        return checks.square(final.initial) < 4
+
+    # Below 16 GeV^2 a quark's kernel and coupling are the printed ones; above, 8% more coupling.
+    found = first_virtualities(conventions="jetscape").mean()
+    assert found == pytest.approx(first_virtualities(medium_term="incoherent").mean(), abs=0.02)
+    assert found < first_virtualities(medium_term="qhat").mean() - 0.1
+    assert checks.radiation(1, 100_000, conventions="jetscape", **checks.ABCD).agrees()
 
 
 @pytest.mark.parametrize(("pid", "E", "alpha_s"), [(21, 2.5, 0.3), (21, 31, 0.2), (1, 9, 0.4)])

@@ -107,7 +107,7 @@ def test_formulas_reach_the_transport_and_the_medium():
         ({"parameters": ["t0"]}, "would change the pp reference"),
         ({"medium": {"eta_over_s": "alpha_s / 2"}}, "would change the media"),
         ({"c1": "2 * alphas"}, "simulator.c1.*unknown name 'alphas'"),
-        ({"conventions": "jetscape", "qhat": "abcd"}, "simulator.qhat.*no q-hat of the form"),
+        ({"conventions": "jetscape", "qhat": "abcd", "medium_term": "qhat"}, "decides 'medium_"),
         ({"conventions": "jetscape", "step": 0.1}, "simulator.step.*decides 'step' itself"),
         ({"c3": 2}, "simulator.c3.*virtuality_form: exponential"),
         (

@@ -12,8 +12,13 @@ from validation import medium_checks as checks
 def test_the_scaling_passes_through_the_measured_beams(name, sqrt_s):
     measured = find_beams(f"{name}{sqrt_s}")
     scaled = scaled_beams(measured.nuclei, sqrt_s)
-    assert scaled.multiplicity == pytest.approx(measured.multiplicity, rel=0.03)  # their errors
+    assert scaled.multiplicity == pytest.approx(measured.multiplicity, rel=0.05)  # PHENIX's error
     assert scaled.cross_section == pytest.approx(measured.cross_section, rel=0.01)
+
+
+@pytest.mark.parametrize(("name", "value", "error"), [("XeXe5440", 1187, 36), ("OO5360", 135, 4)])
+def test_the_scaling_predicts_what_cms_measured_in_lighter_nuclei(name, value, error):
+    assert abs(find_beams(name).multiplicity - value) < 2 * error
 
 
 def test_unlike_nuclei_keep_their_sizes():

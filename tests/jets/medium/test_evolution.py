@@ -3,9 +3,9 @@ import pytest
 
 from scanengine.errors import RunError
 from scanengine.jets.medium.beams import BEAMS
-from scanengine.jets.medium.eos import hotqcd_pressure, lattice
+from scanengine.jets.medium.eos import hotqcd_pressure, lattice, s95p_pce
 from scanengine.jets.medium.evolution import Evolution
-from scanengine.jets.medium.hydro import Viscosity
+from scanengine.jets.medium.hydro import Fluid, FluidState, Viscosity
 from scanengine.jets.medium.settings import MediumSettings
 from scanengine.jets.qhat import HBARC
 from validation import medium_checks as checks
@@ -21,6 +21,20 @@ def test_equation_of_state_is_thermodynamically_consistent():
     np.testing.assert_allclose(eos.entropy(energy), (high - low) / 2e-5, rtol=1e-3)
     np.testing.assert_allclose(eos.energy_at_entropy(eos.entropy(energy)), energy, rtol=1e-3)
     assert 0.1 < eos.table[:, 2].min() < eos.table[:, 2].max() < 1 / 3
+
+
+def test_partial_chemical_equilibrium_has_the_published_table():
+    assert checks.against_s95p(s95p_pce()) < 0.01
+    assert checks.against_s95p(lattice()) > 0.1
+
+
+def test_bjorken_flow_dilutes_the_entropy_through_the_chemical_freeze_out():
+    (energy, _, entropy, _), (_, _, last, temperature) = checks.S95P[[-1, 1]]
+    fluid = Fluid(FluidState(np.full((3, 3), energy)), 0.6, 0.25, s95p_pce(), Viscosity())
+    before = fluid.entropy()[0]
+    fluid.evolve(0.6 * entropy / last)
+    assert fluid.temperature == pytest.approx(temperature, rel=0.01)
+    assert fluid.entropy()[0] == pytest.approx(before, rel=0.01)
 
 
 def test_free_streaming_of_a_gaussian():

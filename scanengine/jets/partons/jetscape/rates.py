@@ -19,6 +19,7 @@ from scanengine.jets.qhat import C_A, HBARC, debye_mass_squared
 _LOG_SCALE = 5.7 / (24 * math.pi * TABLE_COUPLING)  # 0.252
 _MOST_GLUONS = 10  # in one step; reached only where the logarithm of rule 3 nears its zero
 _MOST_ATTEMPTS = 500.0
+_TICK = 0.2  # fm/c, between the times of LBT's tables
 
 
 @inlined
@@ -111,6 +112,7 @@ def count_gluons(run: JetRun, pid: int, E: float, T: float, clock: float, time: 
     """Draw the number of gluons that a step of `time` fm/c makes, by rules 5 and 6."""
     model, debye = run.model, math.sqrt(debye_mass_squared(T, TABLE_COUPLING))
     strength = C_A * medium_coupling(model, E, T) * _radiation_qhat(model, pid, E, T) / math.pi
+    clock = _TICK * math.floor(clock / _TICK + 0.5 + 1e-6)
     mean = strength * clock * time / HBARC**2 * (2 if pid == GLUON else 4) / debye
     mass2, node = min(mass_squared(model, pid), model.charm2), 2.0 * math.floor(E / 2)
     count = 0
