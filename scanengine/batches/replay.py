@@ -6,14 +6,16 @@ agree with them within the scatter of its batches.
 """
 
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from scanengine.arrays import Bools, Floats
 from scanengine.batches.messages import Position
 from scanengine.batches.queue import BatchQueue, MemoryTable
-from scanengine.errors import RunError
+from scanengine.errors import InputError, RunError
 
 _REPLAYS = 3  # Of a system. With more, a short job of slow batches might do nothing but replay.
 _ROUNDING = 1e-6
@@ -30,6 +32,19 @@ Rows = dict[Position, Floats]
 
 class SimulatorChanged(Exception):
     """The simulator no longer gives the stored batches. The message says how that showed."""
+
+
+@contextmanager
+def refusing_changes(store: Path) -> Iterator[None]:
+    """Tell the user of a change that was found before anything new was stored."""
+    try:
+        yield
+    except SimulatorChanged as change:
+        fix = (
+            "No new batch was kept. Undo the change (think of imported modules, tables, libraries "
+            "and environment variables), or start another store with --store."
+        )
+        raise InputError(store, f"the simulator has changed: {change}", fix) from None
 
 
 def replay(

@@ -10,9 +10,8 @@ from scanengine.arrays import Bools, Floats
 from scanengine.batches.dispatch import Replay
 from scanengine.batches.messages import Position
 from scanengine.batches.queue import BatchQueue, probes
-from scanengine.batches.replay import SimulatorChanged, replay
-from scanengine.errors import InputError, RunError
-from scanengine.pipeline.identity import refuse_other_revisions
+from scanengine.batches.replay import SimulatorChanged, refusing_changes, replay
+from scanengine.errors import RunError
 from scanengine.pipeline.joined_table import JoinedTable
 from scanengine.pipeline.provenance import versions
 from scanengine.pipeline.stored_batches import StoredBatches, failure_table
@@ -35,8 +34,6 @@ def add_batches(
     """
     run, attributes = main.run, main.run.writer.attributes
     known = run.read("failures").sizes["failure"] if target is main and run.has("failures") else 0
-    if not all(target.done(system).all() for system in systems):
-        refuse_other_revisions(run)
     queues = [target.queue(system, known) for system in systems]
     stored = queues if target is main else [main.queue(system) for system in main.systems]
     unchecked = {system.name: system for system in systems}
@@ -65,16 +62,9 @@ def add_batches(
             _record_makers(main, queues)
             yield from map(partial(_flag, main), replays(run.writer.attributes["processors"]))
 
-    try:
+    with refusing_changes(run.writer.path):
         opening = replays(attributes.get("processors", []))
         target.dispatcher.run(queues, label, on_flush, opening, closing())
-    except SimulatorChanged as change:
-        found = f"the simulator has changed: {change}"
-        fix = (
-            "No new batch was kept. Undo the change (think of imported modules, tables, libraries "
-            "and environment variables), or start another store with --store."
-        )
-        raise InputError(run.writer.path, found, fix) from None
     return failure_table(queues)
 
 

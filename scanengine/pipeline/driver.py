@@ -12,6 +12,7 @@ from scanengine.pipeline.plan import DESIGN, SIMULATE, STAGES
 from scanengine.pipeline.provenance import Record, versions
 from scanengine.pipeline.recount import refuse_uncountable
 from scanengine.pipeline.repair import repair
+from scanengine.pipeline.revisions import other_revisions
 from scanengine.pipeline.run import Run
 from scanengine.pipeline.stage import Groups, Stage
 from scanengine.pipeline.stored_batches import StoredBatches
@@ -37,7 +38,7 @@ def adopt(run: Run, stages: Sequence[Stage], accept_edits: bool, redo: Sequence[
         run.drop_checkpoints()
     is_same_size = _record_wanted_batches(run)
     # Events of another revision take no further batches, so their failed ones are final.
-    is_final = is_same_size and failures and identity.other_revisions(run)
+    is_final = is_same_size and failures and other_revisions(run)
     if (SIMULATE.name in run.records or is_final) and not _is_current(run, SIMULATE):
         failed = sum(table.sizes["failure"] for table in failures.values())
         if batches is None or batches.count_missing() <= failed:
@@ -53,7 +54,7 @@ def pending(run: Run, stages: Sequence[Stage]) -> list[Stage]:
     A stored stage is refreshed even if it comes after `--until`. Otherwise the store would show
     the values of an old formula under the study's new one.
     """
-    retry = run.has("failures") and not identity.other_revisions(run)
+    retry = run.has("failures") and not other_revisions(run)
     to_run = [s for s in stages if s.name not in run.records or (s is SIMULATE and retry)]
     to_refresh = [name for name, record in run.records.items() if record["presentation"] is None]
     return [stage for stage in STAGES if stage in to_run or stage.name in to_refresh]

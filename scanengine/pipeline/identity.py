@@ -1,6 +1,7 @@
 """Simulated events are never thrown away: a change that would invalidate them is refused."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from scanengine.hashes import file_hash
 from scanengine.inputs import Inputs, Simulation
 from scanengine.pipeline.continuation import carry_over, continue_events, is_free
 from scanengine.pipeline.ledger import stored_ledger
+from scanengine.pipeline.revisions import refuse_other_revisions
 from scanengine.pipeline.run import Run
 from scanengine.simulators.model import plain
 from scanengine.simulators.program import LIBRARY
@@ -18,6 +20,7 @@ from scanstore.layout import write_note
 from scanstore.reading import batch_groups, finished, open_array
 
 _ADVICE = "Undo the change, or start another store with --store."
+_HASH = re.compile("[0-9a-f]{32,}")
 _REFERENCE = ("simulator", "output", "reference")  # The parameters of a program's pp events.
 
 
@@ -55,12 +58,7 @@ def compare(run: Run, accept_edits: bool) -> dict[str, Any]:
         is_continued = holds_events(run.writer.path)
         others = continue_events(run, is_continued, accept_edits)
     new, origin = identity(run.inputs), run.inputs.origin
-    old, edits = _stored(run, new), run.writer.attributes.get("edits", [])
-    if mixed := run.writer.attributes.get("mixed"):
-        if not accept_edits:
-            fix = "Start another store, or vouch with --accept-edits that the change is harmless."
-            raise InputError(run.writer.path, mixed, fix)
-        run.writer.commit(mixed="", edits=(edits := [*edits, {"file": mixed, "was": None}]))
+    old, edits = _stored(run, new), _vouched_edits(run, accept_edits)
     if is_continued:
         _complete_revisions(run.writer.attributes["identity"], old, new)
     changes = [each for each in _differences(old, new, ()) if not _is_new(*each)]
@@ -72,22 +70,11 @@ def compare(run: Run, accept_edits: bool) -> dict[str, Any]:
     is_reread = isinstance(origin, Simulation) and origin.is_replay
     same_kind = old["simulator"]["kind"] == new["simulator"]["kind"]
     if not holds_events(run.writer.path) or (is_reread and same_kind):
-        write_note(run.writer.path, "slowest", {})
-        run.retract(run.records)
-        afresh: dict[str, Any] = {"identity": new, "edits": [], "batches_made_by": []}
-        afresh |= {"processors": [], "retried": 0, "copies": 0, "repeats": True}
-        run.writer.withdraw(["added", "axes", "batches", "checks", "events", "media"], **afresh)
-        return afresh
-    for keys, was, now in changes:
-        if keys[0] not in ("files", "revisions"):
-            made = f"the events in {run.writer.path} were simulated with {was!r}"
-            more = " For more events, raise `batches`." if keys == ("sampling", "events") else ""
-            if keys[:3] == _REFERENCE:
-                more = (
-                    f" To keep the reference as it was, add `reference: {{{keys[-1]}: {was!r}}}`."
-                )
-            raise run.study.error(keys, f"this is now {now!r}, but {made}", _ADVICE + more)
+        return _start_afresh(run, new)
     assert isinstance(origin, Simulation)
+    for change in changes:
+        if change[0][0] not in ("files", "revisions"):
+            raise _setting_error(run, *change)
     edited = [keys[-1] for keys, _, _ in changes if keys[0] == "files"]
     if edited and not accept_edits:
         found = f"has changed since the events in {run.writer.path} were simulated"
@@ -99,28 +86,41 @@ def compare(run: Run, accept_edits: bool) -> dict[str, Any]:
     return {"identity": new | {"revisions": old["revisions"]}, "edits": edits}
 
 
+def _vouched_edits(run: Run, accept_edits: bool) -> list[dict[str, Any]]:
+    """Return the accepted edits. A change in the middle of a run must become one of them."""
+    edits = list(run.writer.attributes.get("edits", []))
+    if mixed := run.writer.attributes.get("mixed"):
+        if not accept_edits:
+            fix = "Start another store, or vouch with --accept-edits that the change is harmless."
+            raise InputError(run.writer.path, mixed, fix)
+        run.writer.commit(mixed="", edits=(edits := [*edits, {"file": mixed, "was": None}]))
+    return edits
+
+
+def _start_afresh(run: Run, new: dict[str, Any]) -> dict[str, Any]:
+    write_note(run.writer.path, "slowest", {})
+    run.retract(run.records)
+    afresh: dict[str, Any] = {"identity": new, "edits": [], "batches_made_by": []}
+    afresh |= {"processors": [], "retried": 0, "copies": 0, "repeats": True}
+    run.writer.withdraw(["added", "axes", "batches", "checks", "events", "media"], **afresh)
+    return afresh
+
+
+def _setting_error(run: Run, keys: tuple[str, ...], was: Any, now: Any) -> InputError:
+    events = f"the events in {run.writer.path} were simulated"
+    if _HASH.fullmatch(str(was)) or _HASH.fullmatch(str(now)):
+        return run.study.error(keys, f"this has changed since {events}", _ADVICE)
+    more = " For more events, raise `batches`." if keys == ("sampling", "events") else ""
+    if keys[:3] == _REFERENCE:
+        more = f" To keep the reference as it was, add `reference: {{{keys[-1]}: {was!r}}}`."
+    return run.study.error(keys, f"this is now {now!r}, but {events} with {was!r}", _ADVICE + more)
+
+
 def holds_events(store: Path) -> bool:
     """Tell whether any batch of the store is finished."""
     groups = batch_groups(store).values()
     arrays = [open_array(store, f"{group}/sums", lenient=True) for group in groups]
     return bool(event_groups(store)) or any(finished(a, a.shape[:3]).any() for a in arrays)
-
-
-def other_revisions(run: Run) -> list[str]:
-    """Describe each part of our code whose results have changed since the events were made."""
-    origin = run.inputs.origin
-    now = origin.simulator.revisions() if isinstance(origin, Simulation) else {}
-    then = run.writer.attributes.get("identity", {}).get("revisions", {})
-    changed = {name: then.get(name, 1) for name in now if then.get(name, 1) != now[name]}
-    return [f"'{name}' had revision {was} and now has {now[name]}" for name, was in changed.items()]
-
-
-def refuse_other_revisions(run: Run) -> None:
-    """Refuse to add batches to those of another revision. Their statistics can still be redone."""
-    if changes := other_revisions(run):
-        found = f"its events cannot be continued, because {' and '.join(changes)}"
-        fix = "Ask for no further batches, or start another store with --store."
-        raise InputError(run.writer.path, found, fix)
 
 
 def _stored(run: Run, new: dict[str, Any]) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from scanengine.batches.queue import BatchQueue
 from scanengine.batches.supervisor import end_simulators
 from scanengine.errors import RunError
 from scanengine.pipeline.counted_tables import CountedTables
-from scanengine.pipeline.identity import refuse_other_revisions
 from scanengine.pipeline.joined_table import JoinedTable
+from scanengine.pipeline.revisions import refuse_other_revisions
 from scanengine.pipeline.run import Run
 from scanengine.pipeline.stored_batches import StoredBatches
 from scanengine.spectra.columns import HEAD, Columns

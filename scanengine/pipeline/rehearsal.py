@@ -14,8 +14,8 @@ from scanengine.errors import InputError, RunError
 from scanengine.inputs import Inputs
 from scanengine.pipeline import driver
 from scanengine.pipeline.admission import refuse_ignored_seed, shows_use_of_seed
-from scanengine.pipeline.identity import refuse_other_revisions
 from scanengine.pipeline.plan import SIMULATE
+from scanengine.pipeline.revisions import refuse_other_revisions
 from scanengine.pipeline.run import Run
 from scanengine.pipeline.session import driving
 from scanengine.pipeline.stage import Stage

@@ -2,9 +2,10 @@
 
 from scanengine.errors import RunError
 from scanengine.inputs import Simulation
-from scanengine.pipeline.identity import holds_events, other_revisions
+from scanengine.pipeline.identity import holds_events
 from scanengine.pipeline.plan import DESIGN, SIMULATE, STAGES
 from scanengine.pipeline.recount import give_up_events
+from scanengine.pipeline.revisions import other_revisions
 from scanengine.pipeline.run import Run
 from scanstore.integrity import describe
 

@@ -15,6 +15,7 @@ from scanengine.batches.dispatch import Dispatcher
 from scanengine.batches.messages import DesignPoints, Point, Position
 from scanengine.batches.pilot import events_by_stratum
 from scanengine.batches.queue import BatchQueue
+from scanengine.batches.replay import refusing_changes
 from scanengine.batches.sweep import PointQueue
 from scanengine.hashes import file_hash
 from scanengine.inputs import Simulation
@@ -137,8 +138,8 @@ class StoredBatches:
         """Make the media that are missing, and return the seconds that one took."""
         if (table := self.media(system, most)) is None:
             return 0.0
-        index = self._index(system)
-        return shared_inputs.prepare(self.dispatcher, index, table.missing(), table.put)
+        with refusing_changes(self.run.writer.path):
+            return shared_inputs.complete(self.dispatcher, self._index(system), table)
 
     def count_missing(self) -> int:
         """Count the wanted batches and media that the store lacks."""

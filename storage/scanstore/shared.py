@@ -23,7 +23,8 @@ class SharedTable:
     ) -> None:
         if not writer.has(group):
             writer.commit({group: frame})
-        self._writer, self._arrays = writer, {}
+        self._writer, self.count = writer, count
+        self._arrays: dict[str, Any] = {}
         for name, dims in variables.items():
             sizes = {dim: frame.sizes[dim] for dim in dims}
             self._arrays[name] = writer.array(
@@ -40,9 +41,21 @@ class SharedTable:
         return [int(index) for index in np.flatnonzero(lacking)]
 
     def put(self, index: int, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Arrays that are shorter than their coordinates are continued with zeros."""
         for name, stored in self._arrays.items():
-            padded = np.zeros(stored.shape[1:], dtype=stored.dtype)
-            padded[tuple(map(slice, arrays[name].shape))] = arrays[name]
-            stored[index] = padded
+            stored[index] = self._padded(name, arrays[name])
         self._ready[index] = 1
+
+    def pairs(
+        self, index: int, arrays: Mapping[str, NDArray[Any]]
+    ) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+        """Return each stored array of a medium, beside what `put` would store in its place."""
+        return [
+            (np.asarray(stored[index]), self._padded(name, arrays[name]))
+            for name, stored in self._arrays.items()
+        ]
+
+    def _padded(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
+        """Continue with zeros an array that is shorter than its coordinates."""
+        padded = np.zeros(self._arrays[name].shape[1:], dtype=self._arrays[name].dtype)
+        padded[tuple(map(slice, array.shape))] = array
+        return padded

@@ -77,3 +77,19 @@ def test_a_reference_that_lacks_too_many_batches_divides_nothing(project):
     project.set(simulator={"function": "model.py:Shifted"}, design={"points": 2}, sampling=sampling)
     with pytest.raises(scanengine.RunError, match="No design point has a prediction"):
         scanengine.submit(project.study, until="simulate", workers=1, quiet=True)
+
+
+def test_a_lost_medium_is_made_again_only_by_the_same_preparation(project, monkeypatch):
+    hidden = '(1 + 2 * index) * float(__import__("os").getenv("DENSITY", 1))'
+    (project.folder / "model.py").write_text(MODEL.replace("(1 + 2 * index)", hidden))
+    sampling = {"batches": 2, "optimise": False}
+    project.set(simulator={"function": "model.py:Shifted"}, design={"points": 2}, sampling=sampling)
+    scanengine.submit(project.study, until="simulate", workers=1, quiet=True)
+    intact = project.tree()["media/AA/thickness"].to_numpy()
+    (project.store / "media/AA/thickness/c.1.0").unlink()
+    monkeypatch.setenv("DENSITY", "1.01")
+    with pytest.raises(scanengine.InputError, match="medium 0 of AA was made again"):
+        scanengine.submit(project.study, until="simulate", workers=1, quiet=True)
+    monkeypatch.delenv("DENSITY")
+    assert scanengine.submit(project.study, until="simulate", workers=1, quiet=True).state == "done"
+    np.testing.assert_array_equal(project.tree()["media/AA/thickness"], intact)

@@ -9,11 +9,11 @@ from scanengine.hashes import digest
 from scanengine.inputs import Simulation
 from scanengine.pipeline.admission import add_batches, refuse_ignored_seed
 from scanengine.pipeline.exact import exact_predictions, is_exact
-from scanengine.pipeline.identity import refuse_other_revisions
 from scanengine.pipeline.merging import merge_system, predictions_group, spectra_group
 from scanengine.pipeline.predictions import all_bins, measurements, select
 from scanengine.pipeline.provenance import numbers_digest
 from scanengine.pipeline.recount import recount
+from scanengine.pipeline.revisions import refuse_other_revisions
 from scanengine.pipeline.run import Run
 from scanengine.pipeline.stage import Groups, Stage
 from scanengine.pipeline.stored_batches import StoredBatches

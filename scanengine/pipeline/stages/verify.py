@@ -11,6 +11,7 @@ from scanengine.inputs import Inputs
 from scanengine.pipeline.admission import add_batches
 from scanengine.pipeline.merging import merge_system, predictions_group
 from scanengine.pipeline.recount import recount
+from scanengine.pipeline.revisions import refuse_other_revisions
 from scanengine.pipeline.run import Run
 from scanengine.pipeline.stage import Groups, Stage
 from scanengine.pipeline.stored_batches import StoredBatches
@@ -43,6 +44,8 @@ def _verification(run: Run) -> xr.Dataset:
     at_best = replace(main, values=best[None], root=f"{root}/batches", first_index=_FIRST_INDEX)
     varied = {s.name: s for s in main.systems if not main.simulation.is_reference(s)}
     recount(at_best)
+    if not all(at_best.done(system).all() for system in varied.values()):
+        refuse_other_revisions(run)
     failures = add_batches(main, at_best, list(varied.values()), "batches at the best fit")
     merged = {s.name: merge_system(at_best if s.name in varied else main, s) for s in main.systems}
     simulated = predictions_group(at_best, merged).isel(point=0, drop=True)
