@@ -4,27 +4,39 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri
 
-from scanengine.arrays import Floats
+from scanengine.arrays import Bools, Floats
 
 NOMINAL = 0.9  # the level of the intervals that are judged
 
 
-def describe_pulls(pull: Floats) -> xr.Dataset:
-    """Return the widths of the (point, bin) pulls, and the points that spoil them.
+def point_widths(pull: Floats) -> Floats:
+    """Return the root mean square of each point's pulls (point, bin), or NaN if it has none."""
+    count = np.isfinite(pull).sum(axis=1)
+    return np.sqrt(np.nansum(pull**2, axis=1) / np.where(count > 0, count, np.nan))
 
-    A point spoils them if its own width exceeds three, and what chance gives one of so many points
-    in 5% of all campaigns. Its bins move together, so its width is judged like a single pull.
+
+def spoiling_width(pull: Floats) -> float:
+    """Return the width beyond which a point spoils the (point, bin) pulls.
+
+    It is three, or what chance gives one of so many points in 5% of all campaigns. A point's bins
+    move together, so its width is judged like a single pull.
     """
-    known = np.isfinite(pull)
-    square, count = np.sum(np.where(known, pull, 0) ** 2, axis=1), known.sum(axis=1)
-    point_width = np.sqrt(square / np.where(count > 0, count, np.nan))
-    robust = float(np.median(np.abs(pull[known])) / ndtri(0.75))
-    spoils = point_width > max(3, -ndtri(0.025 / len(pull))) * max(robust, 1)
+    return float(max(3, -ndtri(0.025 / len(pull))) * max(_robust_width(pull), 1))
+
+
+def _robust_width(pull: Floats) -> float:
+    return float(np.nanmedian(np.abs(pull)) / ndtri(0.75))
+
+
+def describe_pulls(pull: Floats, spoils: Bools | None = None) -> xr.Dataset:
+    """Return the widths of the pulls, and the points that spoil them; by default, all wide ones."""
+    square, point_width = np.nansum(pull**2, axis=1), point_widths(pull)
+    spoils = point_width > spoiling_width(pull) if spoils is None else spoils
     return xr.Dataset(
         {"point_width": ("point", point_width), "spoils": ("point", spoils)},
         attrs={
-            "pull_width": float(np.sqrt(square.sum() / count.sum())),
-            "robust_pull_width": robust,
+            "pull_width": float(np.sqrt(square.sum() / np.isfinite(pull).sum())),
+            "robust_pull_width": _robust_width(pull),
             "spoilt_share": float(square[spoils].sum() / max(square.sum(), 1e-300)),
         },
     )

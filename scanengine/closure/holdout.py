@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from scanengine.arrays import Floats, Ints
-from scanengine.closure.criteria import describe_pulls
+from scanengine.arrays import Bools, Floats, Ints
+from scanengine.closure.criteria import describe_pulls, point_widths, spoiling_width
 from scanengine.closure.refits import fit_blind, random_groups
 from scanengine.emulation.emulator import Emulator
 from scanengine.emulation.gp.kernels import AVERAGE
@@ -48,8 +48,28 @@ def hold_out_all(
         kind = "refits and closed form" if refitted.any() else "closed form"
     pull, both = pulls(problem, value, std), ("point", "bin")
     arrays = {"value": (both, value), "error": (both, std), "pull": (both, pull)}
-    stored = describe_pulls(pull).assign(arrays).assign(refitted=("point", refitted))
+    spoils = _spoilers(context, problem, setting, pull)
+    stored = describe_pulls(pull, spoils).assign(arrays).assign(refitted=("point", refitted))
     return stored.assign_attrs(kind=kind, log_score=log_score(problem, value, std))
+
+
+def _spoilers(context: Context, problem: Problem, setting: Setting, pull: Floats) -> Bools:
+    """Mark the points with wide pulls, less those that are missed because the worst misleads."""
+    width, limit = point_widths(pull), spoiling_width(pull)
+    spoils = width > limit
+    if spoils.sum() > 1:
+        worst = np.arange(len(pull)) == np.nanargmax(width)
+        others, clean = (
+            np.flatnonzero(spoils & ~worst),
+            np.where(worst[:, None], np.nan, problem.value),
+        )
+        shared = replace(problem, value=clean), setting
+        if (
+            again := context.map(predict_blind, [others], "hold-out", shared=shared)[0]
+        ) is not None:
+            own = replace(problem, value=problem.value[others], error=problem.error[others])
+            spoils[others] = ~(point_widths(pulls(own, *again)) <= limit)
+    return spoils
 
 
 def _group_count(points: int, bins: int) -> int:

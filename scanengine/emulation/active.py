@@ -10,6 +10,7 @@ from scanengine.emulation.emulator import Emulator
 from scanengine.emulation.gp.algebra import covariance
 from scanengine.emulation.gp.average import Average
 from scanengine.emulation.gp.kernels import AMPLITUDE, FAMILIES, NOISE_SCALE, NUGGET
+from scanengine.emulation.gp.powers import bend
 from scanengine.emulation.gp.process import Processes, typical
 
 _MOST_SAMPLES = 256  # enough for a mean of variances, and it bounds the memory
@@ -51,7 +52,10 @@ class _Covariance:
     ) -> None:
         self.hyper = processes.hyper[row]
         self._prior = partial(covariance, FAMILIES[processes.guide.kernel], self.hyper)
-        self.candidates, unit = candidates, processes.unit
+        unit, candidates, samples = (
+            bend(points, processes.power) for points in (processes.unit, candidates, samples)
+        )
+        self.candidates = candidates
         nugget, scale = self.hyper[NUGGET], self.hyper[NOISE_SCALE]
         self.noise = nugget + scale * typical(processes.noise[row])
         noise = np.diag(nugget + scale * processes.noise[row])

@@ -21,6 +21,8 @@ class Components:
     seed: int
     unit: Floats  # (n, d)
     seen: Bools  # (n,) the points from which anything may be learnt; the others only have scores
+    value: Floats  # (n, bins) before any logarithm
+    error: Floats
     mean: Floats
     log: Bools
     remainder: Floats
@@ -73,7 +75,8 @@ def find_components(
             rows.append((rank, block, row, part.share[rank], score[rank], noise[rank]))
     rows.sort(key=lambda row: row[:2])
     by_row = map(np.array, zip(*rows, strict=True))
-    return Components(method, seed, unit, seen, mean, log, remainder, outliers, features, *by_row)
+    given = method, seed, unit, seen, value, error
+    return Components(*given, mean, log, remainder, outliers, features, *by_row)
 
 
 def _rows(

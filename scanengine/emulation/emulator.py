@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from scanengine.arrays import Bools, Floats, Ints
+from scanengine.emulation.bases.wide import MOST_BINS
 from scanengine.emulation.components import Components, find_components
 from scanengine.emulation.gp.average import ANCHORS, Average
 from scanengine.emulation.gp.kernels import AVERAGE, UNKNOWN
-from scanengine.emulation.gp.members import MemberFit
+from scanengine.emulation.gp.members import SUBSAMPLE, MemberFit
+from scanengine.emulation.gp.powers import choose_powers
 from scanengine.emulation.gp.process import Processes
 from scanengine.emulation.methods import DEFAULT_METHOD, METHODS
+from scanengine.emulation.rescaling import rescaled
 from scanengine.emulation.stored import process_arrays, read_processes
 from scanengine.emulation.truncation import left_out
 from scanengine.seeds import stream
@@ -181,11 +184,16 @@ def interpolate(parts: Components, kernel: str, n_pc: int | None) -> Emulator:
         streams = [stream(parts.seed, "emulator", int(rank)) for rank in parts.rank[rows]]
         score, noise = parts.score[rows], parts.noise[rows]
         processes = kind.fit(kernel, recipe.ranges, parts.unit, score, noise, streams, seen=seen)
-    block, discarded = parts.block[rows], np.delete(parts.basis, rows, axis=0)
+    block, remainder = parts.block[rows], parts.remainder
+    discarded = np.delete(parts.basis, rows, axis=0)
+    # With a given `n_pc`, one fit must serve all smaller counts, so nothing may depend on it.
+    is_open = n_pc is None and recipe.models_noise and len(remainder) <= MOST_BINS
+    if isinstance(processes, Average) and is_open:
+        discarded, remainder, processes = rescaled(parts, rows, processes)
     return Emulator(
         parts.method, kernel, parts.mean, parts.basis[rows], _ranks(block), block,
         parts.explained_variance[rows],
-        discarded, parts.remainder, parts.log, parts.outliers, processes,
+        discarded, remainder, parts.log, parts.outliers, processes,
     )  # fmt: skip
 
 
@@ -199,7 +207,10 @@ def _average(parts: Components, wanted: Ints, trims: bool) -> tuple[Ints, Averag
     seen = np.flatnonzero(parts.seen & (parts.noise < UNKNOWN).any(axis=0))
     seen = seen if len(seen) else np.flatnonzero(parts.seen)
     rng = stream(parts.seed, "members")
-    fit = MemberFit(parts.unit[seen], parts.features[seen], METHODS[parts.method].ranges, rng)
+    ranges, few = METHODS[parts.method].ranges, rng.permutation(seen)[:SUBSAMPLE]
+    leading = parts.unit[few], parts.score[0, few], parts.noise[0, few]
+    power = choose_powers(*leading, ranges, stream(parts.seed, "powers"))
+    fit = MemberFit(parts.unit[seen], power, parts.features[seen], ranges, rng)
     members = {}
     worth_a_fit = (parts.rank <= _PATIENCE) | (not trims)
     for row in wanted:
@@ -223,4 +234,4 @@ def _average(parts: Components, wanted: Ints, trims: bool) -> tuple[Ints, Averag
     local = np.zeros((len(kept), len(anchor)))
     local[:, seen] = [members[row].local for row in kept]
     data = parts.unit, parts.score[kept], parts.noise[kept], local, anchor
-    return kept, Average.condition(*data, fit.kernels, *fitted)
+    return kept, Average.condition(*data, fit.kernels, fit.powers, *fitted)

@@ -11,6 +11,7 @@ from scanengine.seeds import stream
 
 _PILOT = NoiseAware(rotates=False)
 _POINTS, _BINS, _COMPONENTS = 240, 200, 8  # the most that a pilot takes
+_FITTED = 120  # of its points give the hyperparameters
 _NOISIEST = 0.3  # median relative error, above which a logarithm is biased by 5%
 _FLAT = 1.2  # over a smaller ratio of values, the logarithm is a straight line
 _WIDE = 10.0  # the ratio that sets spectra apart from the observables beside them
@@ -70,7 +71,8 @@ def _pilot(
     part = _PILOT.decompose(unit, *with_logarithms(value, error, log), rng)
     basis, rest = np.split(part.basis, [_COMPONENTS])
     scores = part.score[:_COMPONENTS], part.noise[:_COMPONENTS]
-    pilot = Processes.fit("matern52+white", _PILOT.rough, unit, *scores, [rng] * len(basis), 1)
+    seen, streams = rng.permutation(len(unit))[:_FITTED], [rng] * len(basis)
+    pilot = Processes.fit("matern52+white", _PILOT.rough, unit, *scores, streams, 1, seen)
     mean, variance = pilot.leave_one_out()
     predicted = part.mean + mean.T @ basis
     np.exp(predicted, out=predicted, where=log)

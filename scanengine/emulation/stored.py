@@ -17,6 +17,7 @@ _AVERAGE = {
     "local": ("component", "point"),
     "anchor": ("point",),
     "member_kernel": ("member",),
+    "member_power": ("member", "parameter"),
     "member_hyper": ("component", "member", "hyperparameter"),
     "share": ("component", "member"),
     "inflation": ("component",),
@@ -40,7 +41,11 @@ def process_arrays(processes: Processes | Average) -> dict[str, tuple[tuple[str,
 def read_processes(arrays: Mapping[Any, Any], method: str, kernel: str) -> Processes | Average:
     """Rebuild the processes, without fitting anything."""
     if kernel == AVERAGE:
-        fields: dict[str, Any] = {name: np.array(arrays[name]) for name in _AVERAGE}
+        fields: dict[str, Any] = {
+            name: np.array(arrays[name]) for name in _AVERAGE if name in arrays
+        }
+        shape = len(fields["member_kernel"]), fields["unit"].shape[1]
+        fields.setdefault("member_power", np.ones(shape))  # The stage's revision 2 took no roots.
         fields["member_kernel"] = tuple(fields["member_kernel"].tolist())
         return Average(**fields)
     kind = METHODS[method].process_class()

@@ -65,9 +65,17 @@ def test_a_refit_finds_the_point_that_the_closed_form_hides(make_problem):
     found = hold_out_all(HERE, problem, setting, emulator)
     value, std = emulator.leave_one_out()
     assert np.std((value - problem.value) / std) < 1.25 < 2 < found.attrs["pull_width"]
-    assert found["spoils"][7]
-    assert np.argmax(found["point_width"].values) == 7
+    # Chance flags a sound point in one campaign of twenty. Point 7 makes two others look bad.
+    assert describe_pulls(found["pull"].values)["spoils"].sum() > 1
+    assert np.flatnonzero(found["spoils"]).tolist() == [7]
     assert (found.attrs["kind"], found.attrs["robust_pull_width"] < 1) == ("refits", True)
+
+
+def test_a_second_bad_point_is_not_excused_by_the_first(make_problem):
+    problem, setting = changed(make_problem(noise=0.003), 7), Setting("pca", "rbf+white", 3, seed=1)
+    problem.value[20] += 0.1 * (-1) ** np.arange(12)
+    found = hold_out_all(HERE, problem, setting, problem.fit(setting))
+    assert found["spoils"][[7, 20]].all()
 
 
 def test_two_points_cannot_be_refitted_and_say_so(make_problem):

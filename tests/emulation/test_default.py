@@ -8,6 +8,7 @@ from scipy.stats import qmc
 
 from scanengine.emulation.bases import noise_aware
 from scanengine.emulation.emulator import fit_emulator
+from scanengine.emulation.gp import powers
 from scanengine.emulation.gp.process import Processes
 
 PT = np.geomspace(10, 400, 24)
@@ -25,11 +26,55 @@ def test_a_falling_spectrum_is_emulated_in_the_logarithm():
 
     def miss(**settings):
         predicted = fit_emulator(unit, value, error, seed=1, **settings).predict(fresh)[0]
-        return np.quantile(np.abs(predicted / spectrum(fresh) - 1), [0.5, 0.95])
+        return np.sqrt(np.mean((predicted / spectrum(fresh) - 1) ** 2))
 
-    # About 1% is expected, and nowhere as much as the error of a single run.
-    assert (miss() < [0.01, 0.03]).all()
-    assert miss(transform="none")[1] > 0.03
+    # Least squares would fit an offset and three loadings in each bin, and a quadratic for each
+    # of three scores. The limit is three standard deviations above the miss that it leaves.
+    unknowns = 4 * len(PT) + 3 * 10
+    limit = 0.03 * np.sqrt(unknowns / value.size) * (1 + 3 / np.sqrt(2 * unknowns))
+    assert miss() < limit < miss(transform="none")
+
+
+@pytest.mark.parametrize("edge", [0, 1])
+def test_a_root_is_taken_of_a_parameter_with_a_singular_edge(monkeypatch, edge):
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 10)
+    unit, fresh = qmc.LatinHypercube(2, rng=rng).random(60), rng.random((500, 2))
+
+    def model(unit, power=0.5):
+        return np.abs(unit[:, :1] - edge) ** power * (1 + x) + np.sin(2 * unit[:, 1:] + x)
+
+    def fit(power):
+        value = model(unit, power) + np.random.default_rng(1).normal(0, 0.001, (60, 10))
+        return fit_emulator(unit, value, np.full((60, 10), 0.001), transform="none", seed=1)
+
+    rooted = fit(0.5)
+    assert 0 < (1 - 2 * edge) * rooted.processes.power[0] < 1
+    assert fit(1).processes.power.tolist() == [1, 1]
+    monkeypatch.setattr(powers, "_LEAST_POWER", 1)
+    with_root, without = (
+        np.std(each.predict(fresh)[0] - model(fresh)) for each in (rooted, fit(0.5))
+    )
+    assert with_root < 0.001 < without  # the error of one run
+
+
+def test_noise_that_bins_share_does_not_count_twice(make_model):
+    """With a given `n_pc` the errors are not rescaled, which is the control."""
+    squares = []
+    for seed in range(8):
+        model, rng = make_model(points=480, seed=seed), np.random.default_rng(seed)
+        noise = 0.8 * np.repeat(rng.normal(size=(480, 5)), 4, axis=1) + rng.normal(
+            0, 0.6, (480, 20)
+        )
+        value, error = model.truth(model.unit) + 0.02 * noise, np.full((80, 20), 0.02)
+        for n_pc in (None, 3):
+            arrays = model.unit[:80], value[:80], error
+            emulator = fit_emulator(*arrays, n_pc=n_pc, transform="none", seed=1)
+            predicted, std = emulator.predict(model.unit[80:])
+            squares.append(np.mean((predicted - value[80:]) ** 2 / (std**2 + 0.02**2)))
+    # The variances are learnt from five independent groups of bins at 8 x 80 points.
+    tolerance = 3 * np.sqrt(2 / (5 * 8 * 80))
+    assert np.mean(squares[::2]) == pytest.approx(1, abs=tolerance)
+    assert np.mean(squares[1::2]) < 1 - tolerance
 
 
 def test_a_linear_response_and_bins_that_change_sign_keep_their_scale(model):
@@ -42,12 +87,15 @@ def test_a_linear_response_and_bins_that_change_sign_keep_their_scale(model):
 
 def test_the_average_is_the_mixture_of_its_members(model):
     average = model.fit("noise-aware", kernel="average", n_pc=2).processes
-    data = average.unit, average.score, average.noise
-    members = zip(average.member_kernel, average.member_hyper.swapaxes(0, 1), strict=True)
-    mean, variance = np.transpose(
-        [Processes.condition(k, *data, hyper).predict(model.unseen) for k, hyper in members],
-        (1, 2, 0, 3),
-    )
+
+    def member(kernel, power, hyper):
+        unit, unseen = (powers.bend(points, power) for points in (model.unit, model.unseen))
+        return Processes.condition(kernel, unit, average.score, average.noise, hyper).predict(
+            unseen
+        )
+
+    fitted = average.member_kernel, average.member_power, average.member_hyper.swapaxes(0, 1)
+    mean, variance = np.transpose(list(map(member, *fitted)), (1, 2, 0, 3))
     share, found = average.share[..., None], average.predict(model.unseen)
     centre = np.sum(share * mean, axis=1)
     assert found[0] == pytest.approx(centre, abs=1e-6)
@@ -72,9 +120,12 @@ def test_noise_is_not_fitted_as_structure(monkeypatch):
             found.append(np.mean((emulator.predict(first)[0] - emulator.predict(moved)[0]) ** 2))
         return np.mean(found)
 
-    averaged, plain = ripple(transform="none"), noise_aware.NoiseAware
+    # This is how far a mere straight line through the noise of the bins' mean would move it.
+    line = 2 * 2 * 0.03**2 * (0.5**2 + 1 / 20) / 24
+    assert ripple(transform="none") < line
+    plain = noise_aware.NoiseAware
     monkeypatch.setattr(plain, "ranges", replace(plain.ranges, roughness_cost=0))
-    assert averaged < 0.5 * ripple(kernel="rbf", n_pc=3, transform="none")
+    assert ripple(kernel="rbf", n_pc=3, transform="none") > line
 
 
 def test_more_than_ten_components_are_kept_if_the_design_supports_them():
@@ -112,7 +163,7 @@ def test_many_bins_are_regressed_on_the_scores_of_a_sample(monkeypatch):
         return np.std(emulator.predict(fresh)[0] - exact)
 
     whole = miss()
-    monkeypatch.setattr(noise_aware, "_MOST_BINS", 400)
+    monkeypatch.setattr(noise_aware, "MOST_BINS", 400)
     assert miss() < 1.3 * whole
 
 

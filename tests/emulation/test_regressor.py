@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -107,18 +108,21 @@ def test_scikit_learn_can_clone_fit_and_score_it(regressor):
 
 
 def test_the_covariance_is_that_of_draws_of_the_components(model):
-    emulator, rng = (
-        model.fit("pca", value=model.value + 2, n_pc=2, transform="log"),
-        np.random.default_rng(0),
-    )
-    mean, variance = emulator.latent(model.unseen[:1])
-    exponent = rng.normal(mean.T, np.sqrt(variance.T), (20_000, 2)) @ emulator.basis
-    exponent += rng.normal(size=(20_000, len(emulator.discarded))) @ emulator.discarded
-    expected = np.cov(np.exp(emulator.mean + exponent).T)
+    emulator, rng = model.fit("pca", n_pc=2, transform="log"), np.random.default_rng(0)
+    assert 0 < emulator.log.sum() < 20
+    (mean, variance), count = emulator.latent(model.unseen[:1]), 100_000
+    draws = emulator.mean + rng.normal(mean.T, np.sqrt(variance.T), (count, 2)) @ emulator.basis
+    draws += rng.normal(size=(count, len(emulator.discarded))) @ emulator.discarded
+    # The covariance is of first order. With a variance v of the logarithm, a log-normal's is larger
+    # by the factor exp(v) (exp(v) - 1) / v. Sampling adds four of its standard errors.
+    v = draws.var(axis=0)
+    higher = np.sqrt(np.where(emulator.log, np.exp(v) * np.expm1(v) / v, 1))
+    expected = np.cov(np.where(emulator.log, np.exp(draws), draws).T)
     scale = np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
-    assert emulator.covariance(model.unseen[:1])[0] / scale == pytest.approx(
-        expected / scale, abs=0.05
-    )
+    tolerance = (np.outer(higher, higher) - 1 + 4 * np.sqrt(2 / count)) * scale
+    assert (np.abs(emulator.covariance(model.unseen[:1])[0] - expected) < tolerance).all()
+    partial = replace(emulator, discarded=emulator.discarded[1:])
+    assert (np.abs(partial.covariance(model.unseen[:1])[0] - expected) > tolerance).any()
 
 
 def test_the_covariance_has_the_variances_on_its_diagonal(regressor):
@@ -146,11 +150,18 @@ def test_the_manuals_recipe_predicts_from_the_store(store, regressor, recipe):
 
 @pytest.mark.parametrize(
     ("points", "settings"),
-    [(40, {"method": "pca", "kernel": "matern32", "n_pc": 3}), (220, {"transform": "log"})],
+    [
+        (40, {"method": "pca", "kernel": "matern32", "n_pc": 3}),
+        (220, {"transform": "log"}),
+        (41, {}),
+    ],
 )
 def test_the_recipe_holds_for_every_kind_of_emulator(make_model, recipe, points, settings):
     model = make_model(points=points)
+    if not settings:
+        model.value += np.sqrt(1 - model.unit[:, 2:])
     emulator = fit_emulator(model.unit, model.value, model.error, seed=1, **settings)
+    assert settings or emulator.processes.power[2] < 0
     names = ["amplitude", "nugget", "noise_scale"]
     names += [f"{kind}_{name}" for kind in ("length", "warp") for name in "abc"]
     stored = xr.Dataset(emulator.to_arrays())

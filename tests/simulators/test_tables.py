@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import scanengine
 from scanengine.errors import InputError
 from scanengine.formats.export import export_tables
 from scanengine.formats.jetscape import write_data, write_design, write_prediction
 from scanengine.inputs import load_inputs
 from scanengine.simulators.tables import Tables
 from scanengine.study.schema import load_study, make_study
+from scanstore import open_group
 
 DESIGN = np.array([[0.1, 5], [0.4, 7], [0.9, 6]])
 VALUE = np.array([[1.0, 2], [3, 4], [5, 6]])
@@ -54,6 +56,35 @@ def test_a_flat_folder_with_stray_files(folder):
     assert_array_equal(raa.value, VALUE)
     assert np.isnan(raa.error).all()
     assert_array_equal([raa.bins.x, raa.data.value], [[1, 4], [2, 3]])
+
+
+@pytest.mark.parametrize(
+    ("keys", "own"),
+    [
+        ({"reference_error": "3%"}, 0.04),
+        ({"reference_error": {"r*": [0.03, "3%"]}}, 0.04),
+        ({"reference_error": 0.03, "errors_include_reference": False}, 0.05),
+    ],
+)
+def test_a_shared_reference_is_taken_out_of_the_tables_errors(folder, keys, own):
+    (folder / "Prediction_raa.dat").rename(folder / "Prediction_raa_values.dat")
+    write_prediction(folder / "Prediction_raa_errors.dat", 0.05 * VALUE)
+    raa = load(folder, **keys).observables["raa"]
+    assert_allclose(raa.error, own * VALUE)
+    assert_allclose(raa.reference_error, [0.03, 0.03])
+    assert load(folder).observables["raa"].reference_error is None
+    with pytest.raises(InputError, match="each of the 2 bins"):
+        load(folder, reference_error=[0.03] * 3)
+
+
+def test_a_shared_reference_follows_the_bins_that_are_kept(folder):
+    simulator = {"kind": "tables", "path": folder.name, "reference_error": [0.01, 0.03]}
+    settings = {"name": "test", "parameters": PARAMETERS, "simulator": simulator}
+    settings["observables"] = {"raa": {"x_range": [2, 6]}}
+    scanengine.submit(make_study(settings, folder.parent), until="simulate", quiet=True)
+    assert_allclose(
+        open_group(folder.parent / "test.zarr", "predictions")["reference_error"], [0.03]
+    )
 
 
 def test_a_split_folder(folder):

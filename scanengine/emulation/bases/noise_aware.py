@@ -8,10 +8,9 @@ from scanengine.arrays import Floats
 from scanengine.emulation.bases.base import Decomposition, Method, orientation, varying
 from scanengine.emulation.bases.factors import fit_factors
 from scanengine.emulation.bases.outliers import echoed, isolated
-from scanengine.emulation.bases.wide import extend, spread_out
+from scanengine.emulation.bases.wide import MOST_BINS, extend, spread_out
 from scanengine.emulation.gp.kernels import AVERAGE, Ranges
 
-_MOST_BINS = 8000  # for a factor analysis of them all
 _SMALLEST_ERROR = 1e-4  # of the bin's spread
 _RANKING_FLOOR = 0.02  # no bin counts as more precise than this when components are ranked
 
@@ -20,7 +19,7 @@ class NoiseAware(Method):
     """The basis comes from factor analysis with the quoted errors, and the inputs are warped."""
 
     # These are wider than the papers', since known noise lets a precise simulator be followed.
-    ranges = Ranges((0.01, 1e3), (1e-8, 1), (0.5, 1e3), (0.1, 30), (0.1, 10), roughness_cost=1.0)
+    ranges = Ranges((0.01, 1e3), (1e-8, 1), (0.5, 1e3), (0.1, 1e3), (0.1, 10), roughness_cost=3.0)
     rough = replace(ranges, tolerance=0.02)  # for fits that only guide a choice
     models_noise = True
     transform = "auto"
@@ -35,8 +34,8 @@ class NoiseAware(Method):
     ) -> Decomposition:
         from scanengine.emulation.bases.rotation import best_axes, plain_axes
 
-        if value.shape[1] > _MOST_BINS:
-            sample = spread_out(value.shape[1], _MOST_BINS // 4)
+        if value.shape[1] > MOST_BINS:
+            sample = spread_out(value.shape[1], MOST_BINS // 4)
             part = self.decompose(unit, value[:, sample], error[:, sample], rng)
             return extend(part, sample, value, error)
         low, centre, high = _quantiles(value, [0.1, 0.5, 0.9])

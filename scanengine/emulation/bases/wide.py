@@ -8,6 +8,7 @@ from scanengine.arrays import Floats, Ints
 from scanengine.emulation.bases.base import Decomposition
 from scanengine.emulation.gp.kernels import UNKNOWN
 
+MOST_BINS = 8000  # for a factor analysis of them all
 _CHUNK = 2**13  # bins
 
 

@@ -15,10 +15,10 @@ from typing import Any, Self
 import numpy as np
 
 from scanengine.arrays import Bools, Floats
-from scanengine.emulation.gp import algebra
 from scanengine.emulation.gp.kernels import AVERAGE, FAMILIES, UNKNOWN
 from scanengine.emulation.gp.means import means
-from scanengine.emulation.gp.members import solve, split_variance
+from scanengine.emulation.gp.members import solve, split_variance, workspaces
+from scanengine.emulation.gp.powers import bend
 from scanengine.emulation.gp.process import Processes
 from scanengine.errors import InputError
 
@@ -37,6 +37,7 @@ class Average:
     local: Floats  # (R, n) the variance that is added around each point
     anchor: Bools  # (n,) the points on which the guide is conditioned
     member_kernel: tuple[str, ...]  # (M,)
+    member_power: Floats  # (M, d) the roots that a member takes of the parameters; see `powers`
     member_hyper: Floats  # (R, M, p)
     share: Floats  # (R, M)
     inflation: Floats  # (R,)
@@ -54,23 +55,24 @@ class Average:
         local: Floats,
         anchor: Bools,
         kernels: tuple[str, ...],
+        powers: Floats,
         hyper: Floats,
         share: Floats,
         inflation: Floats,
     ) -> Self:
         """Condition fitted members on the scores."""
-        work, shape = algebra.workspace(unit), (*share.shape, len(unit))
+        works, shape = workspaces(unit, powers), (*share.shape, len(unit))
         weight, precision = np.zeros(shape), np.ones(shape)
         for at in zip(*np.nonzero(share), strict=True):
             row, member = at
             weight[at], precision[at] = solve(
-                kernels[member], hyper[at], work, score[row], noise[row]
+                kernels[member], hyper[at], works[member], score[row], noise[row]
             )
         if not np.isfinite(weight).all():
             found = "the design's covariance matrix is singular"
             raise InputError("emulator", found, "remove design points that nearly coincide")
         gain, scatter = np.empty((2, len(score)))
-        fitted = kernels, hyper, share, inflation
+        fitted = kernels, powers, hyper, share, inflation
         average = cls(unit, score, noise, local, anchor, *fitted, weight, precision, gain, scatter)
         for row, guided in enumerate(average._guide_without_each()):
             own, extra = split_variance(hyper[row], precision[row], noise[row])
@@ -85,7 +87,7 @@ class Average:
         local, anchor = np.zeros_like(single.noise), np.ones(len(single.unit), dtype=bool)
         data = single.unit, single.score, single.noise, local, anchor
         ones, (weight, precision) = single.gain, single.solved()
-        fitted = (single.kernel,), single.hyper[:, None], ones[:, None], ones
+        fitted = (single.kernel,), single.power[None], single.hyper[:, None], ones[:, None], ones
         return cls(*data, *fitted, weight[:, None], precision[:, None], ones, single.scatter)
 
     @property
@@ -93,31 +95,45 @@ class Average:
         """Return the guide's hyperparameters (R, p)."""
         return self.member_hyper[:, 0]
 
+    @property
+    def power(self) -> Floats:
+        """Return the guide's powers (d,)."""
+        return np.asarray(self.member_power[0])
+
     @cached_property
     def guide(self) -> Processes:
-        """Return the first member, conditioned on the anchors, and without its scatter."""
+        """Return the first member on the anchors, without its scatter. It takes bent points."""
         at, kernel = self.anchor, self.member_kernel[0]
-        arrays = self.unit[at], self.score[:, at], self.noise[:, at], self.hyper
+        arrays = bend(self.unit[at], self.power), self.score[:, at], self.noise[:, at], self.hyper
         return replace(Processes.condition(kernel, *arrays), scatter=np.zeros(len(self.score)))
 
     def first(self, count: int) -> Self:
         """Return the first `count` components, which share this object's arrays."""
-        names = (f.name for f in fields(self) if f.name not in ("unit", "anchor", "member_kernel"))
+        common = ("unit", "anchor", "member_kernel", "member_power")
+        names = (f.name for f in fields(self) if f.name not in common)
         return replace(self, **{name: getattr(self, name)[:count] for name in names})
 
-    def without(self, point: int) -> Self:
-        """Forget one point's scores, and keep what was fitted."""
-        kept = np.arange(len(self.unit)) != point
+    def among(self, kept: Bools) -> Self:
+        """Forget the scores of all points but those `kept`, and keep what was fitted."""
+        if kept.all():
+            return self
         score, noise, local = (each[:, kept] for each in (self.score, self.noise, self.local))
         data = self.unit[kept], score, noise, local, self.anchor[kept]
-        fitted = self.member_kernel, self.member_hyper, self.share, self.inflation
-        return self.condition(*data, *fitted)
+        fitted = self.member_kernel, self.member_power, self.member_hyper, self.share
+        fewer = self.condition(*data, *fitted, self.inflation)
+        # A scatter that `rescaling` has taken over stays there.
+        return fewer if self.scatter.any() else replace(fewer, scatter=self.scatter)
+
+    def without(self, point: int) -> Self:
+        """Forget one point's scores."""
+        return self.among(np.arange(len(self.unit)) != point)
 
     def predict(self, unit: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the variance (R, m), `scatter` included, at `unit` (m, d)."""
-        guided, used = self.guide.predict(unit)[1], self.share > 0
-        each = np.zeros((*used.shape, len(unit)))
-        each[used] = means(*self._used, self.unit, np.asarray(unit))
+        guided = self.guide.predict(bend(unit, self.power))[1]
+        each = np.zeros((*self.share.shape, len(unit)))
+        for power, used, arrays in self._used:
+            each[used] = means(*arrays, bend(unit, power))
         mean, variance = self._mix(each, guided)
         return mean, variance + self._local_variance(np.asarray(unit))
 
@@ -143,15 +159,19 @@ class Average:
         return total
 
     @cached_property
-    def _used(self) -> tuple[Any, Floats, Floats]:
-        """Return the families, hyperparameters and weights of the members that have a share."""
-        used, families = self.share > 0, np.array([FAMILIES[name] for name in self.member_kernel])
-        return families[np.nonzero(used)[1]], self.member_hyper[used], self.weight[used]
+    def _used(self) -> list[tuple[Floats, Bools, tuple[Any, Floats, Floats, Floats]]]:
+        """Return each set of powers, the members with a share that take it, and their arrays."""
+        families, groups = np.array([FAMILIES[name] for name in self.member_kernel]), []
+        for power in np.unique(self.member_power, axis=0):
+            used = (self.share > 0) & (self.member_power == power).all(axis=1)
+            fitted = families[np.nonzero(used)[1]], self.member_hyper[used], self.weight[used]
+            groups.append((power, used, (*fitted, bend(self.unit, power))))
+        return groups
 
     def _guide_without_each(self) -> Floats:
         variance = np.empty(self.score.shape)
         variance[:, self.anchor] = self.guide.leave_one_out()[1]
-        variance[:, ~self.anchor] = self.guide.predict(self.unit[~self.anchor])[1]
+        variance[:, ~self.anchor] = self.guide.predict(bend(self.unit[~self.anchor], self.power))[1]
         return variance
 
     def _mix(self, each: Floats, guided: Floats) -> tuple[Floats, Floats]:

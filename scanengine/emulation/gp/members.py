@@ -22,6 +22,7 @@ from scanengine.emulation.gp.kernels import (
     Ranges,
 )
 from scanengine.emulation.gp.optimise import improve, maximise
+from scanengine.emulation.gp.powers import bend
 from scanengine.emulation.gp.process import typical
 
 KERNELS = ("matern52+white", "rbf+white", "matern32+white")  # the first is the guide's
@@ -32,7 +33,8 @@ _SHARPNESS = 5.0  # a member's share grows as exp(this x its mean log score)
 _LEAST_SHARE = 0.1  # of the best member's; a lighter one is not worth its cost
 _FEW = 100  # up to this many points, each kernel has two members
 _PROMISE = 1.5  # in the log likelihood; noise reaches it one time in twenty or less
-_LEFT_OUT = 6  # a subsample lacks one point in so many
+_PEAK = 5.0  # misses; the design seldom hits a narrow feature's peak, and so sees a fraction of it
+_LEFT_OUT = 10  # a subsample lacks one point in so many
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,13 @@ class MemberFit:
     """
 
     def __init__(
-        self, unit: Floats, features: Bools, ranges: Ranges, rng: np.random.Generator
+        self, unit: Floats, power: Floats, features: Bools, ranges: Ranges, rng: np.random.Generator
     ) -> None:
         self._unit, self._ranges = unit, replace(ranges, tolerance=3e-3)
-        self.kernels = KERNELS * (2 if len(unit) <= _FEW else 1)
+        # Few points lie near an edge, so members with and without roots share the doubt.
+        twice = len(unit) <= (_MANY if (power != 1).any() else _FEW)
+        self.kernels = KERNELS * (1 + twice)
+        self.powers = np.repeat([power, np.ones_like(power)][: 1 + twice], len(KERNELS), axis=0)
         order, count = rng.permutation(len(unit)), len(self.kernels)
         size = min(SUBSAMPLE, len(unit) - len(unit) // _LEFT_OUT)
         self._judges = order[np.sort(np.argsort(~features[order], kind="stable")[:_JUDGES])]
@@ -64,8 +69,9 @@ class MemberFit:
         spacing = max(len(self._judges) // count, 1)
         self._bags = [np.roll(self._judges, -spacing * k)[:size] for k in range(count)]
         self._outside = np.array([~np.isin(self._judges, bag) for bag in self._bags])
-        self._works = [algebra.workspace(unit[bag]) for bag in self._bags]
-        self._judging = algebra.workspace(unit[self._judges])
+        pairs = zip(self._bags, self.powers, strict=True)
+        self._works = [algebra.workspace(bend(unit[bag], own)) for bag, own in pairs]
+        self._judging = workspaces(unit[self._judges], self.powers)
 
     def __call__(self, score: Floats, noise: Floats, rng: np.random.Generator) -> Members:
         """Fit the `score` (n,) of one component, whose known variances are `noise`."""
@@ -73,7 +79,7 @@ class MemberFit:
         for kernel, bag, work in zip(self.kernels, self._bags, self._works, strict=True):
             work.score[: len(bag)], work.noise[:] = score[bag], noise[bag]
             if hypers and len(bag) == SUBSAMPLE:  # So many points leave little doubt of the basin.
-                hypers.append(improve(kernel, work, self._ranges, hypers[0]))
+                hypers.append(improve(kernel, work, self._ranges, hypers[0])[0])
             else:
                 hypers.append(maximise(kernel, work, self._ranges, rng, 1 if hypers else 2))
         members = self._judge(np.array(hypers), score[self._judges], noise[self._judges])
@@ -85,13 +91,12 @@ class MemberFit:
         ranges, warps = replace(self._ranges, tolerance=0.05), LENGTHS + self._unit.shape[1]
         # The smoothest kernel gains most from further points, so a subsample underrates it.
         for member in {int(members.share.argmax()), KERNELS.index("rbf+white")}:
-            kernel, start = self.kernels[member], hyper[member]
+            kernel, start, work = self.kernels[member], hyper[member], self._judging[member]
             # A parameter that a subsample has switched off has no gradient to bring it back.
             start[LENGTHS:warps] = np.minimum(start[LENGTHS:warps], 3)
             start[NOISE_SCALE] = start[warps:] = 1
-            hyper[member] = improve(kernel, self._judging, ranges, start)
-            costs[member] = algebra.factorise(FAMILIES[kernel], hyper[member], self._judging)
-        best = np.nanargmin(costs)
+            hyper[member], costs[member] = improve(kernel, work, ranges, start)
+        best = np.argmin(costs)
         # A fit flatters itself in inverse proportion to its number of points.
         inflation = 1 + (members.inflation - 1) * SUBSAMPLE / len(self._judges)
         return replace(members, hyper=hyper, share=np.eye(len(hyper))[best], inflation=inflation)
@@ -102,7 +107,7 @@ class MemberFit:
         That part varies as a process with the hyperparameters `like` does, or slowly on every axis.
         """
         judges = self._judges[:_MANY]
-        unit = self._unit[judges]
+        unit = bend(self._unit[judges], self.powers[0])
         slow = np.append(np.ones(LENGTHS), np.full(unit.shape[1], 0.7 * unit.shape[1] ** 0.5))
         centring, kernel = np.eye(len(unit)) - 1 / len(unit), np.zeros((len(unit), len(unit)))
         for hyper in (like, slow):
@@ -116,8 +121,8 @@ class MemberFit:
 
     def _judge(self, hyper: Floats, score: Floats, noise: Floats) -> Members:
         """Weigh the members by how well they predict each point from the others."""
-        pairs = zip(self.kernels, hyper, strict=True)
-        solved = np.array([solve(*pair, self._judging, score, noise) for pair in pairs])
+        members = zip(self.kernels, hyper, self._judging, strict=True)
+        solved = np.array([solve(*member, score, noise) for member in members])
         known = noise < UNKNOWN if (noise < UNKNOWN).any() else np.ones(len(noise), dtype=bool)
         weight, precision = solved.swapaxes(0, 1)[..., known]
         score, noise, miss = score[known], noise[known], weight / precision
@@ -131,11 +136,18 @@ class MemberFit:
         inflation = _inflation(miss[used] ** 2, variance, noise, counted)
         square, local = (share[used] @ miss[used]) ** 2, np.zeros(len(self._unit))
         usual = np.maximum(np.median(square) / 0.455, noise)  # the median of a chi-square
-        # The design is unlikely to have hit a feature's peak, so twice the miss is its error.
-        local[self._judges[known]] = 4 * square * (self._features[known] & (square > 16 * usual))
+        on_feature = self._features[known] & (square > 16 * usual)
+        local[self._judges[known]] = _PEAK**2 * square * on_feature
         explained = 1 - np.sum(square / (1 + noise)) / max(np.sum(score**2 / (1 + noise)), 1e-300)
         useful = local.any() or explained > min(0.1, 4 / len(score))
         return Members(hyper, share, inflation, local, bool(useful))
+
+
+def workspaces(unit: Floats, powers: Floats) -> list[algebra.Workspace]:
+    """Return a workspace for each member. Those with the same `powers` (M, d) share one."""
+    distinct, places = np.unique(powers, axis=0, return_inverse=True)
+    works = [algebra.workspace(bend(unit, power)) for power in distinct]
+    return [works[place] for place in places]
 
 
 def solve(

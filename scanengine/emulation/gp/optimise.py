@@ -61,12 +61,12 @@ def maximise(
     return np.asarray(np.exp(positions[np.argmin(costs)]))
 
 
-def improve(kernel: str, work: Workspace, ranges: Ranges, hyper: Floats) -> Floats:
-    """Return the hyperparameters (p,) that one descent reaches from `hyper`."""
+def improve(kernel: str, work: Workspace, ranges: Ranges, hyper: Floats) -> tuple[Floats, float]:
+    """Descend from `hyper`; return the hyperparameters (p,) and minus their log probability."""
     search = _new_search(kernel, work, ranges)
     position = np.clip(np.log(hyper), search.low, search.high)
-    _descend(FAMILIES[kernel], work, search, position)
-    return np.asarray(np.exp(position))
+    cost = _descend(FAMILIES[kernel], work, search, position)
+    return np.asarray(np.exp(position)), cost
 
 
 def _new_search(kernel: str, work: Workspace, ranges: Ranges) -> _Search:

@@ -85,6 +85,11 @@ class Processes:
         """Return the factors (R,) on the guide's variances."""
         return np.ones(len(self.score))
 
+    @property
+    def power(self) -> Floats:
+        """Return the powers (d,) of the parameters, of which a single kernel takes no roots."""
+        return np.ones(self.unit.shape[1])
+
     def first(self, count: int) -> Self:
         """Return the first `count` processes, which share this object's arrays."""
         names = ("score", "noise", "hyper", "log_likelihood", "scatter", "factor")

@@ -11,7 +11,7 @@ from scanengine.study.schema import Study
 class Closure(Stage):
     """Holds out each design point in turn, and infers it back from its own predictions."""
 
-    name, revision = "closure", 2
+    name, revision = "closure", 3
     is_by_value = True
 
     def is_wanted(self, inputs: Inputs) -> bool:

@@ -16,7 +16,7 @@ _MOST_BINS_UNASKED = 5000
 class Emulate(Stage):
     """Fits the emulator, and predicts each design point without that point."""
 
-    name, revision = "emulate", 2
+    name, revision = "emulate", 3
     is_by_value = True
 
     def is_wanted(self, inputs: Inputs) -> bool:
