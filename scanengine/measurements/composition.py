@@ -101,6 +101,9 @@ def ask_about_pairs(
 ) -> Iterator[Question]:
     """Ask about two errors with the same numbers, or whose labels seem to be swapped."""
     for first, second in combinations(sources, 2):
+        kinds = {first.kind, second.kind}
+        if "statistical" in kinds and kinds & {"normalisation", "luminosity"}:
+            continue  # A scale cannot be the statistical error under another name.
         shift = first.shift[used]
         is_same = (shift == second.shift[used]).all() and len(set(shift.tolist())) > 2
         # Two percentages may well be equal, but two absolute errors are not so by chance.

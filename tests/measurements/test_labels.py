@@ -80,6 +80,12 @@ def test_a_column_that_was_pasted_under_two_labels(covariance):
     assert_allclose(found, [np.diag(sizes**2), np.diag(sizes**2) + smooth(sizes)])
 
 
+def test_a_scale_of_the_statistical_errors_size_is_another_error(covariance):
+    sizes = np.array([0.01, 0.03, 0.02])
+    found = covariance(dict.fromkeys(("stat", "TAA"), sizes.tolist()))
+    assert_allclose(found, np.diag(sizes**2) + np.outer(sizes, sizes))
+
+
 def test_an_error_that_may_be_listed_twice(covariance):
     sizes = [0.01, 0.02, 0.03]
     found = readings(lambda own: covariance({"stat": sizes, "sys. (uncorr.)": sizes}, own))
