@@ -118,7 +118,7 @@ class Pool(ExitStack):
         """Run `function(*shared, item)` until the source has no item left."""
         if not tasks.left:
             return
-        common, pace = cloudpickle.dumps((function, shared)), Pace()
+        common, pace = cloudpickle.dumps((function, shared)), Pace(self._cluster.threads)
         threads = 0 if is_for_dask(len(common)) else min(self._cluster.threads, most_threads)
         in_flight: dict[Future[Any], tuple[Any, float, int]] = {}
         in_threads: set[Future[Any]] = set()

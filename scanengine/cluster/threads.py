@@ -11,7 +11,9 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any
 
-_WORTH_DASK_SECONDS = 10.0
+_START_SECONDS = 3.5  # of Dask and its workers
+_MOST_SECONDS = 10.0
+_CORES_OF_THREADS = 1.3  # They share the interpreter, so they keep about so many cores busy.
 _WATCH_SECONDS = 1.0  # The pace of the tasks is judged after this long.
 _LARGEST_BYTES = 4 << 20  # Larger inputs mean arrays that should not pile up in one process.
 _PARTING_SECONDS = 2.0
@@ -60,7 +62,9 @@ class Pace:
     The clock starts when the first task ends, because that one also imports and compiles.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, workers: int) -> None:
+        saved_share = max(1 - _CORES_OF_THREADS / max(workers, 1), _START_SECONDS / _MOST_SECONDS)
+        self._limit = _START_SECONDS / saved_share
         self._first: tuple[float, int] | None = None
 
     def note(self, left: int) -> None:
@@ -71,7 +75,7 @@ class Pace:
         if self._first is None or left <= running:
             return False
         elapsed, done = time.monotonic() - self._first[0], self._first[1] - left
-        return elapsed > _WATCH_SECONDS and elapsed * left > _WORTH_DASK_SECONDS * (done + running)
+        return elapsed > _WATCH_SECONDS and elapsed * left > self._limit * (done + running)
 
 
 def is_for_dask(shared_bytes: int) -> bool:
