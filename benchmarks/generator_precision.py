@@ -1,62 +1,195 @@
-"""What preselection gains, whether stated errors are right, and what the lowest pT-hat leaves out.
+"""CPU x variance of R_AA against another release, and whether means and errors are right.
 
-python benchmarks/generator_precision.py [BATCHES]
+python benchmarks/generator_precision.py gain PYTHON [SEEDS [EVENTS [GROUP...]]]
+python benchmarks/generator_precision.py honesty [CONVENTIONS [SEEDS [EVENTS]]]
+
+Both run the observables of the Delta paper's study at one point, with default settings. PYTHON has
+the other release installed. `honesty` compares with `preselect: false` instead. The engine's own
+pilot shares out the events, and each seed is one batch in each bin of pT-hat, for pp and for PbPb.
+A group's figure is the median over its fitted bins. Start-up, media and the pilot are not timed.
 """
 
+import os
+import pickle
+import subprocess
 import sys
 import time
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import yaml
 
-from scanengine.study.schema import make_study
-from timing import row
-from validation.generator_direct import Direct
-
-OBSERVABLES = {
-    "*": {"system": "PbPb5020 0-10%"},
-    "hadrons": {"bins": [7, 10, 15, 25, 40], "measure": {"species": "charged", "eta": 1.0}},
-    "D": {"bins": [7, 12, 24], "measure": {"species": "D", "y": 0.5}},
-    "jets": {"bins": [40, 60, 90], "measure": {"species": "jets", "radius": 0.2, "eta": 0.5}},
-}
-NAMES, PP, EVENTS = list(OBSERVABLES)[1:], 0, 200
+STUDY = Path(__file__).parents[1] / "examples" / "delta-2023" / "study.yaml"
+POINT = {"alpha_s": 0.3, "Q_s": 2.0, "c1": 10.0, "c2": 100.0}
+MEDIA, LOWEST, PILOT = 4, 7.0, 2**31
 
 
-def direct(**settings):
-    simulator = {"kind": "jets", "medium": {"kind": "vacuum"}} | settings
-    study = {"name": "precision", "parameters": {"alpha_s": {"range": [0.1, 0.5]}}}
-    return Direct(make_study(study | {"simulator": simulator, "observables": OBSERVABLES}))
+def serve():
+    """Run batches for the parent process, with nothing that differs between releases."""
+    from scanengine.jets.generator.simulator import Jets
+    from scanengine.seeds import stream
+    from scanengine.simulators.protocol import Batch
+    from scanengine.study.schema import make_study
+
+    answers = os.fdopen(os.dup(1), "wb", 0)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # FastJet prints a banner
+    jets = Jets(make_study(pickle.load(sys.stdin.buffer)))
+    lows = {name: h["bins"] for name, h in jets.identity()["observables"].items()}
+    pickle.dump((len(jets.systems()[1].strata), lows), answers)
+
+    @cache
+    def medium(index):
+        made = jets.prepare(1, index, stream(1, "medium", 1, index))
+        return {name: np.asarray(array, np.float32) for name, array in made.items()}
+
+    while request := pickle.load(sys.stdin.buffer):
+        start = time.process_time()
+        sums = jets.run(Batch(1, *request, POINT if request[0] else {}), medium)
+        pickle.dump((vars(sums), time.process_time() - start), answers)
 
 
-def repeated(preselect, batches):
-    """By observable, values and errors as (2, batch, bin); and the CPU seconds."""
-    generator = direct(preselect=preselect)
-    generator.spectra(PP, 20, {})
-    start = time.process_time()
-    found = [generator.spectra(PP, EVENTS, {}, point) for point in range(batches)]
-    seconds = time.process_time() - start
-    return {name: np.array([f[name] for f in found]).swapaxes(0, 1) for name in NAMES}, seconds
+class Generator:
+    def __init__(self, python, groups=(), **settings):
+        study = yaml.safe_load(STUDY.read_text())
+        observables = {
+            name: keys
+            for name, keys in study["observables"].items()
+            if "*" in name or not groups or keys.get("group") in groups
+        }
+        if not any(name.startswith("alice_") and "*" not in name for name in observables):
+            del observables["alice_*"]
+        simulator = {"kind": "jets", "medium": {"count": MEDIA}} | settings
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._child = subprocess.Popen([python, "-I", __file__, "serve"], **pipes)
+        self.strata, bins = self._ask(
+            {"name": "precision", "parameters": study["parameters"]}
+            | {"simulator": simulator, "observables": observables}
+        )
+        fitted = [name for name in sorted(bins) if "group" in observables[name]]
+        self._wanted = {name: np.array(bins[name])[:, 0] >= LOWEST for name in fitted}
+        sizes = [wanted.sum() for wanted in self._wanted.values()]
+        self.groups = np.repeat([observables[name]["group"] for name in fitted], sizes)
+
+    def _ask(self, request):
+        pickle.dump(request, self._child.stdin)
+        self._child.stdin.flush()
+        return pickle.load(self._child.stdout) if request else self._child.wait()
+
+    def close(self):
+        self._ask(None)
+
+    def batches(self, system, point, events):
+        """Return (stratum, bin) values and variances, each stratum's cost, and the CPU seconds."""
+        values, variances, costs, seconds = [], [], [], 0.0
+        for stratum, size in enumerate(events):
+            sums, cpu = self._ask((system, point, stratum, 0, int(size)))
+            total, squares = (
+                np.concatenate([sums[part][name][bins] for name, bins in self._wanted.items()])
+                for part in ("sums", "squares")
+            )
+            scale = sums["cross_section"] / sums["weight"]
+            values.append(scale * total)
+            variances.append(scale**2 * (squares - total**2 / size))
+            costs.append(sums["cost"])
+            seconds += cpu
+        return np.array(values), np.array(variances), np.array(costs), seconds
+
+    def plan(self, events):
+        from scanengine.batches.pilot import PILOT_BATCHES
+        from scanengine.spectra.allocation import allocate
+
+        self.events = []
+        for system in (0, 1):
+            sizes = [PILOT_BATCHES * events] * self.strata
+            value, variance, cost, _ = self.batches(system, PILOT, sizes)
+            filled = value.sum(axis=0) > 0
+            relative = variance[:, filled] / value.sum(axis=0)[filled] ** 2
+            self.events.append(allocate(relative, cost, events))
+
+    def run(self, seed):
+        """Return values and variances as (2, system, bin), and the CPU seconds of each system."""
+        runs = [self.batches(system, seed, self.events[system]) for system in (0, 1)]
+        return [[run[k].sum(axis=0) for run in runs] for k in (0, 1)], [run[3] for run in runs]
 
 
-def left_out(edges, name, total):
-    """The share that a further bin of pT-hat would add to the softest bin, and its error."""
-    value, error = direct(pt_hat=edges).spectra(PP, 10_000, {})[name]
-    return value[0] / total[name][0, :, 0].mean(), error[0] / total[name][0, :, 0].mean()
+def repeat(generators, seeds, events):
+    """For each: values and variances as (seed, system, bin), and (system,) CPU seconds a seed."""
+    for generator in generators:
+        generator.plan(int(events))
+    # They take turns, so that a busy machine slows all alike.
+    runs = [[generator.run(seed) for generator in generators] for seed in range(int(seeds))]
+    for generator in generators:
+        generator.close()
+    return [
+        (*np.swapaxes([sums for sums, _ in own], 0, 1), np.mean([cpu for _, cpu in own], axis=0))
+        for own in zip(*runs, strict=True)
+    ]
 
 
-def main(batches=50):
-    (chosen, seconds), (plain, plain_seconds) = (repeated(p, int(batches)) for p in (True, False))
-    for name in NAMES:
-        (value, error), (_, plain_error) = chosen[name], plain[name]
-        variance, plain_variance = (error**2).mean(axis=0), (plain_error**2).mean(axis=0)
-        gain = np.median(plain_variance * plain_seconds / (variance * seconds))
-        row(f"{name}: CPU for equal errors, without over with preselection", gain, "times")
-        scatter = np.sqrt(np.mean(value.var(axis=0, ddof=1) / variance))
-        row(f"{name}: scatter of repeated runs over their stated error", scatter, "")
-    for name, edges in (("hadrons", [2, 4]), ("D", [2, 4]), ("jets", [8, 16])):
-        share, error = left_out(edges, name, chosen)
-        what = f"{name}: share of the softest bin from pT-hat {edges[0]}-{edges[1]}"
-        row(what, 100 * share, "%", detail=f"+- {100 * error:.1f}")
+def report_gain(groups, ours, theirs):
+    from timing import row
+
+    mean = ours[0].mean(axis=0)  # The better mean serves both.
+    relative = [(run[1].mean(axis=0) / mean**2, run[2]) for run in (ours, theirs)]
+    both = [variance.sum(axis=0) * cpu.sum() for variance, cpu in relative]
+    lead = [variance[1] * cpu[1] for variance, cpu in relative]
+    for group, target in {"hadrons": 5, "D": 10, "jets": 3}.items():
+        if (bins := groups == group).any():
+            gain, in_lead = (both[1] / both[0])[bins], np.median((lead[1] / lead[0])[bins])
+            detail = f"bins {gain.min():.2g} to {gain.max():.3g}; PbPb alone {in_lead:.3g}"
+            what = f"{group}: CPU x variance of R_AA, theirs over ours"
+            row(what, np.median(gain), "times", at_least=target, detail=detail)
+    row("CPU for equal `events` in PbPb, ours over theirs", ours[2][1] / theirs[2][1], "")
+
+
+def report_honesty(groups, ours, plain):
+    from timing import row
+
+    value, variance, _ = ours
+    ratio = value[:, 1] / value[:, 0]
+    stated = ratio**2 * (variance / value**2).sum(axis=1)
+    scatter = ratio.var(axis=0, ddof=1) / stated.mean(axis=0)
+    # Each bin counts by the precision of the plain run, and the errors come from the scatter.
+    mean = value.mean(axis=0)
+    weight = mean**2 / np.maximum(plain[1].mean(axis=0), variance.mean(axis=0))
+    for group in dict.fromkeys(groups):
+        bins = groups == group
+        what = f"{group}: scatter of R_AA over its stated error"
+        row(what, np.sqrt(scatter[bins].mean()), "", detail="within 20% is the target")
+        for system, name in enumerate(("pp", "PbPb")):
+            levels = [
+                np.average((run[0] / mean)[:, system, bins], 1, weight[system, bins])
+                for run in (ours, plain)
+            ]
+            error = np.hypot(*(each.std(ddof=1) / len(each) ** 0.5 for each in levels))
+            what = f"{group}: spectrum in {name}, theirs over ours"
+            row(what, levels[1].mean(), "", detail=f"+- {error:.3f}")
+
+
+def gain(python, seeds=30, events=300, *groups):
+    generators = [Generator(each, groups) for each in (sys.executable, python)]
+    report_gain(generators[0].groups, *repeat(generators, seeds, events))
+
+
+def honesty(conventions="papers", seeds=30, events=300):
+    generators = [
+        Generator(sys.executable, conventions=conventions, preselect=on) for on in (True, False)
+    ]
+    runs = repeat(generators, seeds, events)
+    report_honesty(generators[0].groups, *runs)
+    report_gain(generators[0].groups, *runs)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1:] == ["serve"]:
+        sys.exit(serve())
+    if not (command := {"gain": gain, "honesty": honesty}.get("".join(sys.argv[1:2]))):
+        sys.exit(__doc__)
+    from timing import reference_data
+    from validation.generator_direct import offline_hepdata
+
+    with TemporaryDirectory() as folder:
+        offline_hepdata(reference_data(), folder)
+        command(*sys.argv[2:])

@@ -1,6 +1,6 @@
 """Events are counted here: particles or jets are selected, measured, binned and summed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -24,20 +24,36 @@ class EventCounter:
             for name, h in histograms.items()
         }
 
-    def add(self, events: Events, given: Mapping[str, Floats] | None = None) -> None:
-        """Add a block. `given` holds any (event, bin) counts that the caller worked out itself."""
-        wanted = {name: h for name, h in self.histograms.items() if name not in (given or {})}
-        for name, counts in {**count(events, wanted), **(given or {})}.items():
-            totals, weighted = self._totals[name], events.weight[:, None] * counts
-            n, d = np.hsplit(weighted, [totals.shape[1]])
-            terms = np.stack([n, n**2, d, d**2, n * d] if d.shape[1] else [n, n**2], axis=1)
-            # Adding event by event keeps the rounding independent of the size of the blocks.
-            self._totals[name] = np.concatenate([totals[None], terms]).cumsum(axis=0)[-1].copy()
+    def add(
+        self,
+        events: Events,
+        given: Mapping[str, Floats] | None = None,
+        names: Collection[str] | None = None,
+    ) -> None:
+        """Add a block to the observables `names`, or to all.
+
+        `given` holds any (event, bin) counts that the caller worked out itself.
+        """
+        names, given = self.histograms if names is None else names, given or {}
+        counts = count(events, {n: self.histograms[n] for n in names if n not in given})
+        self.add_weighted({n: events.weight[:, None] * c for n, c in {**counts, **given}.items()})
         if self._keeps and len(events):
             self._kept.append(kept_events.encode(kept_events.Block(**vars(events))))
         self.events += len(events)
         self.weight += float(events.weight.sum())
         self.particles += len(events.pid)
+
+    def add_weighted(self, counts: Mapping[str, Floats]) -> None:
+        """Add (event, bin) weighted counts. All copies of one event must share a row.
+
+        Copies are not independent, so the error follows from the square of their sum.
+        """
+        for name, weighted in counts.items():
+            totals = self._totals[name]
+            n, d = np.hsplit(weighted, [totals.shape[1]])
+            terms = np.stack([n, n**2, d, d**2, n * d] if d.shape[1] else [n, n**2], axis=1)
+            # Adding event by event keeps the rounding independent of the size of the blocks.
+            self._totals[name] = np.concatenate([totals[None], terms]).cumsum(axis=0)[-1].copy()
 
     def sums(self, cross_section: float, cost: float = 1.0) -> Sums:
         """Return the sums over all events so far, for a cross section in mb."""

@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
+from math import hypot
+from typing import NamedTuple
 
 import numpy as np
 
 from scanengine.arrays import Bools, Floats, Ints
 from scanengine.errors import RunError
+from scanengine.jets.events.angles import runs
 from scanengine.jets.events.record import DECAYED, Events
 from scanengine.jets.generator import colourless, pythia
 from scanengine.jets.generator.lists import gather, kinematics, owners
@@ -29,6 +32,23 @@ _SETTINGS = (
 
 ParticleRow = Sequence[float]  # the arguments of PYTHIA's Event.append
 
+_LIGHT = 3.0  # GeV above its quarks' masses: any heavier string is sure to break
+_COMPANION: list[ParticleRow] = [
+    (1, _OUTGOING, 0, 0, 0, 0, 100, 0, 1.5, 0.0, 400.0, hypot(1.5, 400), 0.0),
+    (-1, _OUTGOING, 0, 0, 0, 0, 0, 100, -1.5, 0.0, 400.0, hypot(1.5, 400), 0.0),
+]
+
+
+class Strings(NamedTuple):
+    """Partons in their order along strings. Event i has group 2i, and its holes group 2i + 1."""
+
+    groups: Ints  # the place at which each group starts, and the end of the last
+    starts: Ints  # the same for each string
+    parton: Ints  # the row of the parton at each place, or -1 for a beam remnant
+    role: Ints  # 1 at a string's start, 0 inside it, and -1 at its end
+    code: Ints
+    spatial: Floats  # (place, 3): px, py, pz
+
 
 @dataclass(frozen=True)
 class Hadroniser:
@@ -43,27 +63,52 @@ class Hadroniser:
 
     def strings(self, partons: Events, sqrt_s: float, rng: np.random.Generator) -> Events:
         """Hadronise on colourless strings, with each event's holes on strings of their own."""
+        tied = self.tie(partons, sqrt_s, rng)
+        sizes = np.diff(tied.groups)
+        filled, rows = np.flatnonzero(sizes), self._string_rows(tied, slice(None))
+        systems = (islice(rows, size) for size in sizes[filled].tolist())
+        spans = tied.groups[filled], sizes[filled]
+        *hadrons, source = self._of_systems(systems, partons, tied, *spans, rng)
+        return gather(filled[source] // 2, *hadrons, partons.weight)
+
+    def refragment(
+        self, partons: Events, tied: Strings, chosen: Ints, rng: np.random.Generator
+    ) -> Events:
+        """Return an event of hadrons for each of the `chosen` strings, which ascend and may repeat.
+
+        Strings fragment independently, except that one which is too light to break needs another
+        to take its recoil. It gets one along the beam, whose hadrons are below 2 GeV of pT.
+        """
+        starts, sizes = tied.starts[chosen], np.diff(tied.starts)[chosen]
+        first, repeats = np.unique(chosen, return_index=True, return_counts=True)[1:]
+        rows = self._string_rows(tied, runs(starts[first], sizes[first]))
+        has_company = ~np.isin(starts, tied.groups) | ~np.isin(starts + sizes, tied.groups)
+        systems: list[list[ParticleRow]] = []
+        for index, count in zip(first.tolist(), repeats.tolist(), strict=True):
+            string = list(islice(rows, sizes[index]))
+            systems += [string + _COMPANION * int(has_company[index] and _is_light(string))] * count
+        *hadrons, source = self._of_systems(systems, partons, tied, starts, sizes, rng)
+        return gather(source, *hadrons, np.ones(len(chosen)))
+
+    def tie(self, partons: Events, sqrt_s: float, rng: np.random.Generator) -> Strings:
+        """Arrange the partons of each event along strings, and its holes along others."""
         group = 2 * owners(partons) + (partons.status < 0)
         by_group = np.argsort(group, kind="stable")
         offsets = np.searchsorted(group[by_group], np.arange(2 * len(partons) + 1))
         pid, momentum = partons.pid[by_group], partons.momentum[by_group]
-        starts, rows = self._string_rows(offsets, pid, momentum, sqrt_s, rng)
-        filled = np.flatnonzero(np.diff(starts))
-        systems = (islice(rows, size) for size in np.diff(starts)[filled].tolist())
-        records, copy, failed = self._fragment(systems, rng)
-        records, source = self._wanted(records, filled[~failed][copy])
-        parts: list[tuple[Ints, Ints, Floats, Ints]]
-        parts = [(records["pid"], records["status"], pythia.momenta(records), source)]
-        if failed.any():  # a string too light to make two hadrons
-            lone = np.flatnonzero(np.isin(group[by_group], filled[failed]))
-            code, status, hadrons, parent = self.alone(pid[lone], momentum[lone], rng)
-            parts.append((code, status, hadrons, group[by_group][lone][parent]))
-        code, status, hadrons, source = (np.concatenate(part) for part in zip(*parts, strict=True))
-        order = np.argsort(source, kind="stable") if failed.any() else slice(None)
-        status = _status(status, source % 2 == 1)
-        return gather(
-            source[order] // 2, code[order], status[order], hadrons[order], partons.weight
-        )
+        eta, phi = kinematics(momentum)[1], np.arctan2(momentum[:, 2], momentum[:, 1])
+        groups, order, role = colourless.connect(offsets, (pid == GLUON).astype(int), eta, phi)
+        # A string needs a quark and an antiquark, and no observable tells them apart.
+        code = np.where(role == 0, GLUON, role * abs(np.append(pid, [1, 1])[order]))
+        spatial = np.ascontiguousarray(momentum[:, 1:])
+        spatial = separate(offsets, spatial) if self.jetscape else spatial
+        spatial = np.vstack([spatial, np.zeros((2, 3))])[order]
+        remnant = order < 0
+        angle = rng.uniform(0, 2 * np.pi, remnant.sum())
+        along = np.where(order[remnant] == colourless.FORWARD, sqrt_s, -sqrt_s) / 6
+        spatial[remnant] = np.c_[_REMNANT_PT * np.cos(angle), _REMNANT_PT * np.sin(angle), along]
+        starts = np.append(np.flatnonzero(role > 0), len(role))
+        return Strings(groups, starts, np.append(by_group, [-1, -1])[order], role, code, spatial)
 
     def independent(self, partons: Events, rng: np.random.Generator) -> Events:
         """Hadronise by independent fragmentation of every parton."""
@@ -78,14 +123,12 @@ class Hadroniser:
         columns = (column.tolist() for column in (particles.pid, *spatial, energy, mass))
         rows = zip(*columns, strict=True)
         systems = ([(pid, _OUTGOING, 0, 0, 0, 0, 0, 0, *rest)] for pid, *rest in rows)
-        records, copy, failed = self._fragment(systems, rng)
+        code, status, momentum, parent, failed = self._fragment(systems, rng)
         if failed.any():
-            code = particles.pid[failed][0]
-            raise RunError(f"PYTHIA cannot decay a particle with PDG code {code}.")
-        records, parent = self._wanted(records, copy)
-        status = _status(records["status"], np.zeros(len(records), bool))
-        owner, momentum = owners(particles)[parent], pythia.momenta(records)
-        return gather(owner, records["pid"], status, momentum, particles.weight)
+            culprit = particles.pid[failed][0]
+            raise RunError(f"PYTHIA cannot decay a particle with PDG code {culprit}.")
+        status = _status(status, np.zeros(len(code), bool))
+        return gather(owners(particles)[parent], code, status, momentum, particles.weight)
 
     def alone(
         self, pid: Ints, momentum: Floats, rng: np.random.Generator
@@ -103,36 +146,46 @@ class Hadroniser:
         recoil = -axis * np.maximum(_PARTNER, 2 / np.maximum(size, 1e-3))
         own = self._rows(pid, colour, anticolour, axis * np.maximum(size, 1e-3))
         pairs = zip(own, self._rows(partner, anticolour, colour, recoil), strict=True)
-        records, copy, failed = self._fragment(pairs, rng)
+        code, status, hadrons, parent, failed = self._fragment(pairs, rng)
         if failed.any():
             raise RunError(f"PYTHIA cannot fragment a parton with PDG code {pid[failed][0]}.")
-        records, parent = self._wanted(records, copy)
-        hadrons = pythia.momenta(records)
         ahead = np.einsum("ij,ij->i", hadrons[:, 1:], axis[parent]) > 0
-        return records["pid"][ahead], records["status"][ahead], hadrons[ahead], parent[ahead]
+        return code[ahead], status[ahead], hadrons[ahead], parent[ahead]
 
     def masses(self, pid: Ints, of_all: bool = False) -> Floats:
         """Return PYTHIA's masses of heavy quarks, or `of_all` quarks, and otherwise zero."""
         data, flavours = _generator(self.lines).particleData, range(1 if of_all else 4, 6)
         return np.asarray(sum((abs(pid) == flavour) * data.m0(flavour) for flavour in flavours))
 
-    def _string_rows(
-        self, offsets: Ints, pid: Ints, momentum: Floats, sqrt_s: float, rng: np.random.Generator
-    ) -> tuple[Ints, Iterator[ParticleRow]]:
-        eta, phi = kinematics(momentum)[1], np.arctan2(momentum[:, 2], momentum[:, 1])
-        starts, order, role = colourless.connect(offsets, (pid == GLUON).astype(int), eta, phi)
-        # A string needs a quark and an antiquark, and no observable tells them apart.
-        code = np.where(role == 0, GLUON, role * abs(np.append(pid, [1, 1])[order]))
-        spatial = np.ascontiguousarray(momentum[:, 1:])
-        spatial = separate(offsets, spatial) if self.jetscape else spatial
-        spatial = np.vstack([spatial, np.zeros((2, 3))])[order]
-        remnant = order < 0
-        angle = rng.uniform(0, 2 * np.pi, remnant.sum())
-        along = np.where(order[remnant] == colourless.FORWARD, sqrt_s, -sqrt_s) / 6
-        spatial[remnant] = np.c_[_REMNANT_PT * np.cos(angle), _REMNANT_PT * np.sin(angle), along]
-        tag = 101 + np.arange(len(order)) - np.repeat(starts[:-1], np.diff(starts))
+    def _string_rows(self, tied: Strings, places: Ints | slice) -> Iterator[ParticleRow]:
+        role = tied.role[places]
+        tag = 101 + np.arange(len(role))
         colours = tag * (role >= 0), (tag - 1) * (role <= 0)
-        return starts, self._rows(code, *colours, spatial, self.jetscape)
+        return self._rows(tied.code[places], *colours, tied.spatial[places], self.jetscape)
+
+    def _of_systems(
+        self,
+        systems: Iterable[Iterable[ParticleRow]],
+        partons: Events,
+        tied: Strings,
+        starts: Ints,
+        sizes: Ints,
+        rng: np.random.Generator,
+    ) -> tuple[Ints, Ints, Floats, Ints]:
+        """Return the hadrons' code, status, momentum and system. Systems are spans of `tied`."""
+        code, status, momentum, source, failed = self._fragment(systems, rng)
+        if failed.any():  # a lone string that is too light to make two hadrons
+            rows = tied.parton[runs(starts[failed], sizes[failed])]
+            system, rows = (
+                np.repeat(np.flatnonzero(failed), sizes[failed])[rows >= 0],
+                rows[rows >= 0],
+            )
+            *lone, parent = self.alone(partons.pid[rows], partons.momentum[rows], rng)
+            both = zip((code, status, momentum, source), (*lone, system[parent]), strict=True)
+            order = np.argsort(np.append(source, system[parent]), kind="stable")
+            code, status, momentum, source = (np.concatenate(pair)[order] for pair in both)
+        is_hole = np.searchsorted(tied.groups, starts, "right") % 2 == 0
+        return code, _status(status, is_hole[source]), momentum, source
 
     def _rows(
         self, pid: Ints, colour: Ints, anticolour: Ints, spatial: Floats, all_masses: bool = False
@@ -145,11 +198,11 @@ class Hadroniser:
 
     def _fragment(
         self, systems: Iterable[Iterable[ParticleRow]], rng: np.random.Generator
-    ) -> tuple[pythia.Records, Ints, Bools]:
-        """Fragment systems; return the particles, each one's successful system, and failures."""
+    ) -> tuple[Ints, Ints, Floats, Ints, Bools]:
+        """Return the hadrons' code, status, momentum and system, and which systems failed."""
         generator = _generator(self.lines)
         pythia.reseed(generator, rng)
-        event, failed = generator.event, []
+        event, failed, parts = generator.event, [], []
         recorder, append = pythia.Recorder(event), event.append
         for rows in systems:
             event.reset()
@@ -157,17 +210,31 @@ class Hadroniser:
                 append(*row)
             failed.append(not generator.forceHadronLevel(False))
             if not failed[-1]:
-                recorder.copy()
-        return *recorder.take(), np.array(failed, dtype=bool)
+                recorder.copy(len(failed) - 1)
+            if recorder.is_full:
+                parts.append(self._wanted(*recorder.take()))
+        parts.append(self._wanted(*recorder.take()))
+        code, status, momentum, system = map(np.concatenate, zip(*parts, strict=True))
+        return code, status, momentum, system, np.array(failed, dtype=bool)
 
-    def _wanted(self, records: pythia.Records, source: Ints) -> tuple[pythia.Records, Ints]:
-        """Keep final particles and listed species, but of listed charm only the prompt."""
-        keep = records["status"] > 0
+    def _wanted(self, records: pythia.Records, source: Ints) -> tuple[Ints, Ints, Floats, Ints]:
+        """Return code, status, momentum and source of final particles and of listed species.
+
+        Of listed charm, only the prompt is kept.
+        """
+        pid, status = records["pid"].copy(), records["status"].copy()
+        keep, species = status > 0, abs(pid)
         for code in self.listed:
-            rows = np.flatnonzero(abs(records["pid"]) == code)
+            rows = np.flatnonzero(species == code)
             is_charm = 4 in (code // 100 % 10, code // 1000 % 10)
             keep[rows] |= records["time"][rows] < _PROMPT if is_charm else True
-        return records[keep], source[keep]
+        rows = np.flatnonzero(keep)
+        return pid[rows], status[rows], pythia.momenta(records, rows), source[rows]
+
+
+def _is_light(string: Sequence[ParticleRow]) -> bool:
+    px, py, pz, energy, masses = map(sum, list(zip(*string, strict=True))[8:])
+    return bool(energy**2 - px**2 - py**2 - pz**2 < (_LIGHT + masses) ** 2)
 
 
 def _status(of_pythia: Ints, is_hole: Bools) -> Ints:

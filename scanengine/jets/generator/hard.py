@@ -11,16 +11,15 @@ from scanengine.arrays import Floats, Ints
 from scanengine.errors import RunError
 from scanengine.jets.events.record import Events
 from scanengine.jets.generator import pythia
-from scanengine.jets.generator.lists import gather, join, pick
+from scanengine.jets.generator.lists import gather
 from scanengine.jets.generator.sampling import SOFTEST
 
 _REMNANT = 63  # PYTHIA's status of what is left of a beam
 _CALIBRATION = 20_000  # events for a cross section: 0.3%
-_CHUNK = 2000
 _LEAD = 100822080
 
-# A function of events and their pT-hat that gives the probability of keeping each event.
-Chance = Callable[[Events, Floats], Floats]
+# The chance of keeping a scattering, from its weight, pT-hat, and each product's code and eta.
+Chance = Callable[[float, float, int, float, int, float], float]
 
 
 @dataclass(frozen=True)
@@ -84,26 +83,65 @@ def scatter(
     nuclear: tuple[bool, bool] = (False, False),
 ) -> Sample:
     """Generate `count` events, keeping each with its `chance` and weighting it by the inverse."""
-    pythia.reseed(_generator(process), rng)
-    parts: list[Events] = []
-    weight, tried, kept = 0.0, 0, 0
-    while kept < count:
-        size = min(_CHUNK, int(np.ceil((count - kept) * (tried + 1) / (kept + 1))))
-        events, infos = _generate(process, size)
-        odds = chance(events, np.array([i.pTHat() for i in infos])) if chance else np.ones(size)
-        chosen = np.flatnonzero(rng.random(size) < odds)[: count - kept]
-        kept += len(chosen)
-        used = size if kept < count else chosen[-1] + 1
-        weight, tried = weight + events.weight[:used].sum(), tried + used
-        factor = _nuclear_factors(process, [infos[i] for i in chosen], nuclear) / odds[chosen]
-        parts.append(pick(events, chosen, events.weight[chosen] * factor))
-    return Sample(join(parts), float(weight), int(tried))
+    generator, veto = _generator(process)
+    pythia.reseed(generator, rng)
+    veto.begin(generator, chance)
+    recorder, infos, weight = pythia.Recorder(generator.event), [], np.empty(count)
+    for number in range(count):
+        if not (generator.next() or any(generator.next() for _ in range(100))):
+            raise RunError("PYTHIA makes no event in this bin of pT-hat.")
+        recorder.copy(number)
+        weight[number] = veto.accept()
+        if process.lines or any(nuclear):
+            infos.append(generator.infoPython())
+    weight *= _nuclear_factors(process, infos, nuclear) if any(nuclear) else 1
+    records, event = recorder.take()
+    rows: Ints = np.flatnonzero((records["status"] > 0) & (records["status"] != _REMNANT))
+    pid, momentum = records["pid"][rows], pythia.momenta(records, rows)
+    is_parton = (abs(pid) <= 5) | (pid == 21)
+    wanted = is_parton & (np.hypot(*momentum[:, 1:3].T) > SOFTEST)
+    # In hard QCD, any other particle is a rare photon or quarkonium of the underlying event.
+    for row in np.flatnonzero(~is_parton).tolist() if process.lines else ():
+        wanted[row] = _is_colourless(generator, int(pid[row]), infos[event[rows[row]]])
+    status = np.zeros(wanted.sum())
+    events = gather(event[rows][wanted], pid[wanted], status, momentum[wanted], weight)
+    return Sample(events, veto.weight, veto.tried)
+
+
+class _Veto(pythia.UserHooks):  # type: ignore[misc]
+    """This plays roulette with 2 -> 2 scatterings before PYTHIA spends any radiation on them."""
+
+    def begin(self, generator: pythia.Pythia, chance: Chance | None) -> None:
+        # A copy of PYTHIA's Info takes long to make, but goes on showing the current weight.
+        self._current, self._uniform = generator.infoPython().weight, generator.rndm.flat
+        self._chance, self._last = chance, (0.0, 1.0)
+        self.weight, self.tried = 0.0, 0
+
+    def accept(self) -> float:
+        """Count the scattering that has just become an event, and return that event's weight."""
+        weight, chance = self._last
+        self.weight += weight
+        return weight / chance
+
+    def canVetoProcessLevel(self) -> bool:
+        return True
+
+    def doVetoProcessLevel(self, process: Any) -> bool:
+        weight, chance = self._current(), 1.0
+        if self._chance:
+            one, two = process[5], process[6]
+            chance = self._chance(weight, one.pT(), one.id(), one.eta(), two.id(), two.eta())
+        self._last, self.tried = (weight, chance), self.tried + 1
+        if is_vetoed := bool(chance < 1 and self._uniform() >= chance):
+            self.weight += weight
+        return is_vetoed
 
 
 @lru_cache(maxsize=32)
-def _generator(process: Process) -> pythia.Pythia:
+def _generator(process: Process) -> tuple[pythia.Pythia, _Veto]:
     """Return a PYTHIA to keep between batches; it weights an event above its fixed maxima."""
-    return pythia.start([*process.settings(), "PhaseSpace:increaseMaximum = off"])
+    veto = _Veto()
+    return pythia.start([*process.settings(), "PhaseSpace:increaseMaximum = off"], veto), veto
 
 
 def _is_colourless(generator: pythia.Pythia, pid: int, info: Any) -> bool:
@@ -122,37 +160,15 @@ def _is_colourless(generator: pythia.Pythia, pid: int, info: Any) -> bool:
     )
 
 
-def _generate(process: Process, count: int) -> tuple[Events, list[Any]]:
-    generator = _generator(process)
-    recorder, infos, weight = pythia.Recorder(generator.event), [], np.empty(count)
-    for number in range(count):
-        if not (generator.next() or any(generator.next() for _ in range(100))):
-            raise RunError("PYTHIA makes no event in this bin of pT-hat.")
-        recorder.copy()
-        infos.append(generator.infoPython())
-        weight[number] = infos[-1].weight()  # at once: a copy of Info does not keep it
-    records, event = recorder.take()
-    rows: Ints = np.flatnonzero((records["status"] > 0) & (records["status"] != _REMNANT))
-    pid, momentum = records["pid"][rows], pythia.momenta(records[rows])
-    is_parton = (abs(pid) <= 5) | (pid == 21)
-    wanted = is_parton & (np.hypot(*momentum[:, 1:3].T) > SOFTEST)
-    # In hard QCD, any other particle is a rare photon or quarkonium of the underlying event.
-    for row in np.flatnonzero(~is_parton).tolist() if process.lines else ():
-        wanted[row] = _is_colourless(generator, int(pid[row]), infos[event[rows[row]]])
-    status = np.zeros(wanted.sum())
-    return gather(event[rows][wanted], pid[wanted], status, momentum[wanted], weight), infos
-
-
 def _nuclear_factors(process: Process, infos: Sequence[Any], nuclear: tuple[bool, bool]) -> Floats:
     """Return nuclear over free parton densities, for the hard process only, as in PYTHIA."""
     factors = np.ones(len(infos))
-    if any(nuclear):
-        free, bound, _ = _densities(process.lines)
-        for row, info in enumerate(infos):
-            partons = (info.id1pdf(), info.x1pdf()), (info.id2pdf(), info.x2pdf())
-            for (pid, x), in_nucleus in zip(partons, nuclear, strict=True):
-                if in_nucleus:
-                    factors[row] *= bound.xf(pid, x, info.Q2Fac()) / free.xf(pid, x, info.Q2Fac())
+    free, bound, _ = _densities(process.lines)
+    for row, info in enumerate(infos):
+        partons = (info.id1pdf(), info.x1pdf()), (info.id2pdf(), info.x2pdf())
+        for (pid, x), in_nucleus in zip(partons, nuclear, strict=True):
+            if in_nucleus:
+                factors[row] *= bound.xf(pid, x, info.Q2Fac()) / free.xf(pid, x, info.Q2Fac())
     return factors
 
 

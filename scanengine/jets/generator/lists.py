@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scanengine.arrays import Floats, Ints
+from scanengine.jets.events.angles import runs
 from scanengine.jets.events.record import Events
 
 
@@ -20,14 +21,23 @@ def gather(owner: Ints, pid: Ints, status: ArrayLike, momentum: Floats, weight: 
     return Events(offsets, pid, np.asarray(status), momentum, weight)
 
 
+def rows_of(events: Events, chosen: Ints) -> Ints:
+    """Return the rows of all particles in the `chosen` events."""
+    return runs(events.offsets[chosen], np.diff(events.offsets)[chosen])
+
+
 def pick(events: Events, chosen: Ints, weight: Floats | None = None) -> Events:
-    """Return the events with the ascending indices `chosen`, with new weights if given."""
-    number = np.full(len(events), -1)
-    number[chosen] = np.arange(len(chosen))
-    owner = number[owners(events)]
-    rows = owner >= 0
+    """Return the events with the indices `chosen`, which may repeat, with new weights if given."""
+    sizes, rows = np.diff(events.offsets)[chosen], rows_of(events, chosen)
+    particles = events.pid[rows], events.status[rows], events.momentum.take(rows, axis=0)
     weight = events.weight[chosen] if weight is None else weight
-    return gather(owner[rows], events.pid[rows], events.status[rows], events.momentum[rows], weight)
+    return Events(np.cumsum(np.append(0, sizes)), *particles, weight, events.plane[chosen])
+
+
+def singles(events: Events, rows: Ints, weight: Floats) -> Events:
+    """Return an event for each of these particles."""
+    particles = events.pid[rows], events.status[rows], events.momentum[rows]
+    return Events(np.arange(len(rows) + 1), *particles, weight)
 
 
 def join(parts: Sequence[Events]) -> Events:
@@ -55,6 +65,6 @@ def hardest_first(events: Events) -> Events:
 
 
 def kinematics(momentum: Floats) -> tuple[Floats, Floats]:
-    """Return pT and pseudorapidity of momenta with the columns E, px, py, pz."""
-    pt = np.maximum(np.hypot(momentum[:, 1], momentum[:, 2]), 1e-12)
-    return pt, np.arcsinh(momentum[:, 3] / pt)
+    """Return pT and pseudorapidity of momenta whose last columns are px, py, pz."""
+    pt = np.maximum(np.sqrt(momentum[:, -3] ** 2 + momentum[:, -2] ** 2), 1e-12)
+    return pt, np.arcsinh(momentum[:, -1] / pt)

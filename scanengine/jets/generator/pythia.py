@@ -14,6 +14,7 @@ from scanengine.arrays import Ints
 from scanengine.errors import RunError
 
 Pythia = Any
+UserHooks = pythia8mc.UserHooks
 Records = NDArray[np.void]  # with the fields pid, status, momentum (px, py, pz, E), time
 
 # A fixed seed for the start-up, whose search for maxima draws random numbers.
@@ -32,9 +33,11 @@ def blank() -> Pythia:
     return pythia8mc.Pythia(_defaults().settings, _defaults().particleData, False)
 
 
-def start(lines: Iterable[str]) -> Pythia:
+def start(lines: Iterable[str], hooks: Any = None) -> Pythia:
     """Return a PYTHIA initialised with `lines`, whose events depend on its random numbers alone."""
     pythia, lines = blank(), list(lines)
+    if hooks is not None:
+        pythia.setUserHooksPtr(hooks)
     if not (all(map(pythia.readString, [*_COMMON, *lines])) and pythia.init()):
         raise RunError(f"PYTHIA does not start with: {'; '.join(lines)}")
     return pythia
@@ -53,22 +56,29 @@ class Recorder:
 
     def __init__(self, event: Any) -> None:
         self._event, self._type = event, _layout()
-        self._memory = bytearray()
-        self._sizes: list[int] = []
+        self._memory, self._sizes, self._labels = bytearray(), list[int](), list[int]()
 
-    def copy(self) -> None:
+    @property
+    def is_full(self) -> bool:
+        """Beyond this size, the copies would no longer stay in the processor's cache."""
+        return len(self._memory) > 2**21
+
+    def copy(self, label: int) -> None:
         self._sizes.append(size := self._event.size())
+        self._labels.append(label)
         self._memory += ctypes.string_at(_address(self._event[0]), size * self._type.itemsize)
 
     def take(self) -> tuple[Records, Ints]:
-        """End the recording, and return all particles and the index of each one's event."""
-        copy = np.repeat(np.arange(len(self._sizes)), self._sizes)
-        return np.frombuffer(self._memory, self._type), copy
+        """Return and forget the particles copied so far, with the label of each one's event."""
+        records = np.frombuffer(self._memory, self._type)
+        labels = np.repeat(np.array(self._labels, int), self._sizes)
+        self._memory, self._sizes, self._labels = bytearray(), [], []
+        return records, labels
 
 
-def momenta(records: Records) -> NDArray[np.float64]:
-    """Return the particles' momenta, with the columns E, px, py, pz."""
-    return np.ascontiguousarray(records["momentum"][:, [3, 0, 1, 2]])
+def momenta(records: Records, rows: Ints | slice = slice(None)) -> NDArray[np.float64]:
+    """Return the momenta of the particles in these rows, with the columns E, px, py, pz."""
+    return records["momentum"][rows].take([3, 0, 1, 2], axis=1)
 
 
 def _address(wrapper: Any) -> int:

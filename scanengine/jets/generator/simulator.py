@@ -25,7 +25,7 @@ from scanengine.jets.events.systems import (
     revisions,
     setups,
 )
-from scanengine.jets.generator.listing import KEPT_DECAYED, listed_species
+from scanengine.jets.generator.listing import KEPT_DECAYED, listed_species, triggered_names
 from scanengine.jets.generator.sampling import LOWEST_PT, LOWEST_PT_HAT, SOFTEST, default_edges
 from scanengine.jets.generator.settings import GeneratorSettings, read_settings
 from scanengine.jets.medium.media import Media
@@ -53,7 +53,7 @@ class Jets(Simulator):
 
     def systems(self) -> list[System]:
         plans = zip(self._setups, self._strata, self._media, strict=True)
-        return [_system(s, bins, media) for s, bins, media in plans]
+        return [_system(s, bins, media, self._settings.centre) for s, bins, media in plans]
 
     def continuing(self, first: Mapping[str, Mapping[str, Any]]) -> Self:
         """The first observables chose the bins of pT-hat and the scatterings, and still do."""
@@ -100,11 +100,14 @@ class Jets(Simulator):
         return files | self._settings.formulas.files()
 
 
-def _system(setup: Setup, bins: list[Stratum], media: Media | None) -> System:
+def _system(
+    setup: Setup, bins: list[Stratum], media: Media | None, settings: GeneratorSettings
+) -> System:
     system = setup.system(labels(bins), media.declare() if media else None)
     assert system.counting
     rare = (n for n, h in setup.histograms.items() if set(listed_species([h])) - {*KEPT_DECAYED})
-    return replace(system, counting=replace(system.counting, replays=True, need_replay=(*rare,)))
+    replayed = tuple(sorted({*rare, *triggered_names(setup, settings)}))
+    return replace(system, counting=replace(system.counting, replays=True, need_replay=replayed))
 
 
 def _first_strata(reference: Setup) -> list[Stratum]:

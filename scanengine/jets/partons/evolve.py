@@ -1,6 +1,7 @@
 """From the hard partons of many events to their final partons."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,54 +155,47 @@ def _note(initial: Floats, row: int, parton: Parton) -> None:
     initial[row, 0], initial[row, 1], initial[row, 2], initial[row, 3] = momentum(parton)
 
 
-@entry
-def _kernel(
-    model: Any,
-    rng: np.random.Generator,
-    partons: Any,
-    tally: Any,
-    path: Any,
-    medium: Medium,
-    hard: Any,
-    initial: Floats,
-) -> int:
-    """Shower hard partons until the array `partons` is half full, and return how many."""
-    run = JetRun(model, rng, partons, tally, path)
-    for index in range(len(hard)):
-        first = tally.count
-        if 2 * first > len(partons):
-            return index
-        parton = _add_hard(run, hard[index])
-        showers = _starts_a_shower(parton)
-        if showers:
-            _leave_mass_shell(run, medium, parton)
-        _note(initial, index, parton)
-        if showers:
-            _follow(run, medium, first)
-    return len(hard)
+@inlined
+def _as_in_papers(run: JetRun, medium: Medium, row: int, initial: Floats, index: int) -> None:
+    parton = run.partons[row]
+    _leave_mass_shell(run, medium, parton)
+    _note(initial, index, parton)
+    _follow(run, medium, row)
 
 
-@entry
-def _jetscape_kernel(
-    model: Any,
-    rng: np.random.Generator,
-    partons: Any,
-    tally: Any,
-    path: Any,
-    medium: Medium,
-    hard: Any,
-    initial: Floats,
-) -> int:
-    """Do the same by JETSCAPE's rules. A study compiles only the kernel that it uses."""
-    run = JetRun(model, rng, partons, tally, path)
-    for index in range(len(hard)):
-        first = tally.count
-        if 2 * first > len(partons):
-            return index
-        parton = _add_hard(run, hard[index])
-        showers = _starts_a_shower(parton)
-        _note(initial, index, parton)
-        if showers:
-            shower.begin(run, medium, parton)
-            stepping.follow(run, medium, first)
-    return len(hard)
+@inlined
+def _as_in_jetscape(run: JetRun, medium: Medium, row: int, initial: Floats, index: int) -> None:
+    shower.begin(run, medium, run.partons[row])
+    stepping.follow(run, medium, row)
+
+
+def _kernel_for(develop: Callable[..., None]) -> Callable[..., int]:
+    """Return the loop over hard partons for one set of rules. A study compiles only its own."""
+
+    def kernel(
+        model: Any,
+        rng: np.random.Generator,
+        partons: Any,
+        tally: Any,
+        path: Any,
+        medium: Medium,
+        hard: Any,
+        initial: Floats,
+    ) -> int:
+        """Shower hard partons until the array `partons` is half full, and return how many."""
+        run = JetRun(model, rng, partons, tally, path)
+        for index in range(len(hard)):
+            first = tally.count
+            if 2 * first > len(partons):
+                return index
+            parton = _add_hard(run, hard[index])
+            _note(initial, index, parton)
+            if _starts_a_shower(parton):
+                develop(run, medium, first, initial, index)
+        return len(hard)
+
+    kernel.__qualname__ = f"kernel{develop.__name__}"  # Machine code is kept under this name.
+    return entry(kernel)
+
+
+_kernel, _jetscape_kernel = _kernel_for(_as_in_papers), _kernel_for(_as_in_jetscape)

@@ -42,7 +42,7 @@ def test_later_observables_are_counted_in_the_same_events():
     assert run(new).weight != stored.weight  # a fresh study selects other scatterings
     assert run(generator({"h": HADRONS})).cost == stored.cost
 
-    assert continued.systems()[0].counting.need_replay == ("rho",)
+    assert continued.systems()[0].counting.need_replay == ("h", "rho")
     recounted = continued.recount(0, stored.kept, ["jets", "D"])
     for name in ("jets", "D"):
         assert recounted.sums[name].any()

@@ -73,4 +73,4 @@ def test_quarkonia_of_the_underlying_event_stop_nothing():
     process = hard.Process(5020, 50, 60, mpi=True)
     assert set(abs(hard.scatter(process, 200, rng(1)).events.pid).tolist()) <= {1, 2, 3, 4, 5, 21}
     octet, hard_qcd = 9940003, SimpleNamespace(name=lambda: "g g -> g g")
-    assert not hard._is_colourless(hard._generator(process), octet, hard_qcd)
+    assert not hard._is_colourless(hard._generator(process)[0], octet, hard_qcd)

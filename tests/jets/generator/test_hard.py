@@ -5,7 +5,7 @@ from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.measures.spectrum import Spectrum
 from scanengine.jets.generator import hard, pythia
 from scanengine.jets.generator.lists import kinematics, owners
-from scanengine.jets.generator.sampling import Preselection, default_edges
+from scanengine.jets.generator.sampling import default_edges
 
 PROCESS, HARDER = hard.Process(5020, 16, 32), hard.Process(5020, 64, 128, isr=False)
 rng = np.random.default_rng
@@ -37,7 +37,7 @@ def test_bulk_copy_equals_the_python_objects():
     recorder, expected = pythia.Recorder(generator.event), []
     for number in range(3):
         assert generator.next()
-        recorder.copy()
+        recorder.copy(number)
         for p in map(generator.event.at, range(generator.event.size())):
             expected.append([number, p.id(), p.status(), p.tProd(), p.e(), p.px(), p.py(), p.pz()])
     records, copy = recorder.take()
@@ -61,16 +61,18 @@ def test_nuclear_weights_equal_pythias_own_nuclear_densities():
     assert abs(expected - 1) > 0.03
 
 
-def test_preselection_keeps_the_mean_and_shrinks_the_error():
-    chance = Preselection([histogram(7, 50, species="charged", eta=1.0)])
-    everything = hard.scatter(PROCESS, 20_000, rng(1))
-    chosen = hard.scatter(PROCESS, 4000, rng(2), chance)
-    assert len(chosen.events) == 4000 < chosen.tried / 2
-    for above in (10, 25, 40):
+def test_roulette_before_radiation_keeps_the_mean_and_enriches_charm():
+    def chance(weight, pt, one, eta_one, two, eta_two):
+        return 1.0 if 4 in (abs(one), abs(two)) else 0.5 if abs(eta_one) < 1 else 0.1
+
+    everything = hard.scatter(PROCESS, 6000, rng(1))
+    chosen = hard.scatter(PROCESS, 2000, rng(2), chance)
+    assert len(chosen.events) == 2000 < chosen.tried / 3
+    for above in (10, 25):
         (a, a_error), (b, b_error) = (central_partons(s, above) for s in (everything, chosen))
-        assert abs(a - b) < 3 * np.hypot(a_error, b_error)
-    # The hard tail, from a fifth of the showers; without preselection its error would be 2.2 times.
-    assert b_error < 1.6 * a_error
+        assert abs(a - b) < 3 * np.hypot(a_error, b_error) < 0.4 * a
+    plain_charm, charm = (np.mean(abs(s.events.pid) == 4) for s in (everything, chosen))
+    assert charm > 2 * plain_charm
 
 
 def test_default_bins_follow_the_observables():

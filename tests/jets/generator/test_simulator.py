@@ -145,7 +145,8 @@ def test_a_scanned_start_shares_one_history():
     """Any start gives the events that it gives as a fixed number in the same history."""
 
     def hydro(start, *parameters):
-        jets = simulator(["alpha_s", *parameters], medium={"start": start, "count": 1})
+        medium = {"start": start, "count": 1}
+        jets = simulator(["alpha_s", *parameters], medium=medium, preselect=False)
         return jets, jets.systems()[AA].shared.coords
 
     (scanned, coords), (fixed, fixed_coords) = hydro("2 * (L - 1)", "L"), hydro(0.1)

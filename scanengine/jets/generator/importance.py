@@ -1,0 +1,200 @@
+"""How much work each scattering, parton and string deserves, for splitting and Russian roulette.
+
+At every stage an object goes on in m copies on average, each with 1 / m of its weight. That is
+unbiased for any m above zero. The variance is least for its cost if m is in proportion to the
+weight times the root mean square of what the object will add to the bins, relative to their
+contents (Kahn, 1956). This module estimates that quantity, the object's worth. The numbers in it
+decide only how fast a result converges, and never what it converges to.
+"""
+
+import math
+from collections.abc import Collection
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from scanengine.arrays import Floats, Ints
+from scanengine.compiled import inner, jit
+from scanengine.jets.events.measure import Histogram
+from scanengine.jets.events.record import Events
+from scanengine.jets.generator.hard import Chance, Process
+from scanengine.jets.generator.listing import is_inclusive
+from scanengine.jets.generator.lists import kinematics, owners
+from scanengine.jets.generator.sampling import LOWEST_PT
+from scanengine.jets.generator.settings import GeneratorSettings
+
+
+class Shape(NamedTuple):
+    """A parton's worth to one observable rises with pT as fast as the spectrum falls.
+
+    Below `start` x the observable's lowest pT it falls by a further power `steep`. Above `top` x
+    its highest pT it grows only linearly. Outside the acceptance it falls as exp(-`edge` x eta).
+    """
+
+    gluon: float
+    quark: float
+    heavy: float  # the quark of a heavy hadron's own flavour
+    start: float
+    steep: float
+    top: float
+    edge: float
+
+
+# For each stage, the shapes for light hadrons, heavy hadrons, and all that needs whole events.
+SCATTERED = (
+    Shape(0.2, 1.0, 1.0, 1.5, 1.5, 2.0, 2.0),
+    Shape(0.25, 0.1, 6.0, 1.2, 1.5, 2.0, 1.5),
+    Shape(1.0, 1.0, 1.0, 0.9, 1.0, 1.3, 1.2),
+)
+RADIATED = (
+    Shape(0.25, 1.0, 1.0, 1.4, 2.0, 2.0, 5.0),
+    Shape(0.4, 0.03, 3.0, 1.2, 2.0, 1.6, 5.0),
+    Shape(2.0, 2.0, 2.0, 1.1, 4.0, 1.3, 3.0),
+)
+SHOWERED = (
+    Shape(0.5, 1.0, 1.0, 1.2, 3.0, 1.4, 8.0),
+    Shape(0.01, 0.01, 6.0, 1.1, 3.0, 1.3, 8.0),
+)
+TIED = (
+    Shape(0.5, 1.0, 1.0, 1.2, 4.0, 1.4, 8.0),
+    Shape(0.01, 0.01, 3.0, 1.1, 4.0, 1.3, 8.0),
+)
+
+
+class Effort(NamedTuple):
+    """The mean copies that each stage makes of a typical useful object; a cheap one makes more."""
+
+    scatterings: float
+    showers: float
+    events: float
+    strings: float
+
+
+_EFFORTS = {  # by whether there are multi-parton interactions, and by the cost of the shower
+    (False, "vacuum"): Effort(0.4, 5.0, 1.0, 2.0),
+    (False, "papers"): Effort(0.4, 2.5, 1.5, 7.0),
+    (False, "jetscape"): Effort(0.2, 1.5, 1.5, 30.0),
+    (True, "vacuum"): Effort(0.15, 10.0, 1.0, 2.0),
+    (True, "papers"): Effort(0.15, 5.0, 1.5, 7.0),
+    (True, "jetscape"): Effort(0.15, 2.0, 1.2, 35.0),
+}
+_LEAST_SCATTERED, _LEAST_WHOLE = 0.1, 0.02  # chances, over those of a typical useful event
+_WHOLE = 2.0  # Whole events gain least from all this, so they are given more of the time.
+_MOST = 500.0  # copies of one object
+
+
+class Importance:
+    """This gives the mean number of copies at each stage, for one bin of pT-hat."""
+
+    def __init__(
+        self,
+        guides: Collection[Histogram],
+        process: Process,
+        settings: GeneratorSettings,
+        has_medium: bool,
+    ) -> None:
+        self._process, self._preselects = process, settings.preselect
+        inclusive = [h for h in guides if is_inclusive(h) and settings.preselect]
+        whole = [h for h in guides if not (is_inclusive(h) and settings.preselect)]
+        self.needs_whole_events = bool(whole)
+        is_quenched = has_medium and settings.medium.kind != "vacuum"
+        effort = _EFFORTS[settings.mpi, settings.conventions if is_quenched else "vacuum"]
+        # The pilot weighs the bins of pT-hat against each other, so each has its own unit of worth.
+        pt_hat = np.geomspace(process.low, min(process.high, 4 * process.low), 9)
+        quarks = np.ones(9, np.int32), pt_hat, np.zeros(9)
+        best = worths(self._table(SCATTERED, guides, 1.0, flavours=False), *quarks)
+        unit = 1 / (best * (process.low / pt_hat) ** process.power).max()
+        scales = np.cumprod(effort) * unit
+        self._scattered = self._table(SCATTERED, guides, scales[0])
+        self._least = _LEAST_SCATTERED * effort.scatterings
+        self._whole = self._table(RADIATED, whole, scales[0])
+        self.radiated, self.showered, self.tied = (
+            self._table(shapes, inclusive, scale)
+            for shapes, scale in zip((RADIATED, SHOWERED, TIED), scales[1:], strict=True)
+        )
+
+    @property
+    def chance(self) -> Chance | None:
+        """The chance that a 2 -> 2 scattering becomes an event."""
+        return partial(_chance, self._scattered, self._least) if self._preselects else None
+
+    def whole_events(self, events: Events, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """Choose the events that are showered and hadronised whole, and return their weights."""
+        if not (self._preselects and self.needs_whole_events):
+            return np.arange(len(events)), events.weight
+        best = np.zeros(len(events))
+        np.maximum.at(
+            best, owners(events), worths(self._whole, events.pid, *kinematics(events.momentum))
+        )
+        return split(events.weight, np.clip(events.weight * best, _LEAST_WHOLE, 1), rng)
+
+    def _table(
+        self,
+        shapes: tuple[Shape, ...],
+        histograms: Collection[Histogram],
+        scale: float,
+        flavours: bool = True,
+    ) -> Floats:
+        """Return a row for each observable, with the columns that `_worth` reads."""
+        rows, power = [], self._process.power
+        for histogram in histograms:
+            measure, (low, high) = histogram.measure, histogram.pt_range
+            heavy = {code // n % 10 for code in measure.codes for n in (100, 1000)} & {4, 5}
+            is_whole = len(shapes) > 2 and not is_inclusive(histogram)
+            shape = shapes[2 if is_whole else bool(heavy)]
+            own = (shape.heavy if flavour in heavy else shape.quark for flavour in (4, 5))
+            factors = np.array([shape.gluon, shape.quark, *own] if flavours else [1.0] * 4)
+            # Few particles fall into a narrow acceptance, so each of them matters more.
+            width = np.clip(measure.window[1] - measure.window[0], 0.3, 2.5)
+            factors *= (
+                (_WHOLE if is_whole else 1) * scale / math.sqrt(width) / self._process.low**power
+            )
+            start = shape.start * max(low, LOWEST_PT[measure.is_jet])
+            reach = measure.window[1] + 0.5 * (measure.radius or 0.2)
+            top = max(shape.top * high, start)
+            rows.append([*factors, power, start, shape.steep, top, reach, shape.edge])
+        return np.reshape(rows, (-1, 10))
+
+
+def split(weight: Floats, mean: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Copy each object `mean` times on average, and return each copy's original and weight."""
+    mean = np.minimum(mean, _MOST)
+    original = np.repeat(np.arange(len(mean)), (mean + rng.random(len(mean))).astype(int))
+    return original, weight[original] / mean[original]
+
+
+@inner
+def _worth(table: Floats, pid: int, pt: float, eta: float) -> float:
+    column, best = 0 if pid == 21 else abs(pid) - 2 if 4 <= abs(pid) <= 5 else 1, 0.0
+    for row in range(len(table)):
+        power, start, steep, top = table[row, 4], table[row, 5], table[row, 6], table[row, 7]
+        log = power * math.log(min(pt, top)) - table[row, 9] * max(abs(eta) - table[row, 8], 0.0)
+        if not start <= pt <= top:
+            log += steep * math.log(pt / start) if pt < start else math.log(pt / top)
+        best = max(best, table[row, column] * math.exp(log))
+    return best
+
+
+@jit
+def worths(table: Floats, pid: Ints, pt: Floats, eta: Floats) -> Floats:
+    """Return each parton's worth to the observable that needs it most."""
+    found = np.empty(len(pid))
+    for i in range(len(pid)):
+        found[i] = _worth(table, pid[i], pt[i], eta[i])
+    return found
+
+
+@jit
+def _chance(
+    table: Floats,
+    least: float,
+    weight: float,
+    pt: float,
+    one: int,
+    eta_one: float,
+    two: int,
+    eta_two: float,
+) -> float:
+    best = max(_worth(table, one, pt, eta_one), _worth(table, two, pt, eta_two))
+    return min(max(weight * best, least), 1.0)

@@ -1,0 +1,184 @@
+"""Spectra of single hadrons, with the work spent on the few partons that can make a hard one.
+
+Every string belongs to the hard parton, its trigger, from which its worthiest parton descends. So
+a spectrum is a sum over triggers, and each term can be sampled on its own:
+
+1. The trigger alone is showered, several times and from different vertices.
+2. If such a shower ends with a hard parton, the rest of the event is showered from its vertex.
+3. All partons are tied into strings, and those of the trigger are fragmented several times.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from scanengine.arrays import Floats, Ints
+from scanengine.compiled import jit
+from scanengine.jets.events.counting import count
+from scanengine.jets.events.measure import Histogram
+from scanengine.jets.events.record import Events, is_coloured
+from scanengine.jets.generator.folding import fold
+from scanengine.jets.generator.hadronisation import Hadroniser
+from scanengine.jets.generator.importance import Importance, split, worths
+from scanengine.jets.generator.listing import listed_species
+from scanengine.jets.generator.lists import gather, kinematics, owners, pick, rows_of, singles
+from scanengine.jets.generator.showers import Showered, Showers
+
+_TIED, _STRING, _LINK = 0.4, 20.0, 1.5  # rough costs in microseconds
+_NEAR = 2.0  # GeV^2: partons of a lower squared mass act on a string much like one
+_SOFT = 1.5  # GeV of pT
+_SURE = 10.0  # Tying costs about this much less than completing an event.
+
+Counts = dict[str, Floats]
+
+
+class Triggers:
+    """This counts inclusive observables in hard events, and notes its work as `cost`."""
+
+    def __init__(
+        self,
+        histograms: Mapping[str, Histogram],
+        importance: Importance,
+        showers: Showers,
+        sqrt_s: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._histograms, self._importance, self._showers = histograms, importance, showers
+        self._sqrt_s, self._rng, self.cost = sqrt_s, rng, 0.0
+        settings = showers.settings
+        listed = listed_species(histograms.values())
+        self._hadroniser = Hadroniser(listed, settings.pythia, settings.jetscape)
+
+    def count(self, events: Events) -> Counts:
+        """Return the (event, bin) counts, summed over all weighted copies of each event."""
+        coloured = is_coloured(events.pid)
+        counts = self._of_partons(events.select(np.flatnonzero(coloured)))
+        if coloured.all():
+            return counts
+        others = self._hadroniser.decay(events.select(np.flatnonzero(~coloured)), self._rng)
+        direct = count(replace(others, plane=self._showers.planes()), self._histograms)
+        return {name: counts[name] + events.weight[:, None] * direct[name] for name in counts}
+
+    def _of_partons(self, hard: Events) -> Counts:
+        weight, rng = hard.weight[owners(hard)], self._rng
+        worth = worths(self._importance.radiated, hard.pid, *kinematics(hard.momentum))
+        trigger, weight = split(weight, weight * worth, rng)
+        scattering = owners(hard)[trigger]
+        vertices = self._showers.vertices(scattering, rng)
+        own = self._evolve(singles(hard, trigger, weight), scattering, vertices).partons
+        method = self._showers.settings.hadronisation
+        if method == "folded":
+            counts = {n: fold(own, h, self._hadroniser) for n, h in self._histograms.items()}
+            return _summed(counts, weight, scattering, len(hard))
+        if method == "independent":
+            hadrons, shower = self._independent(own)
+        else:
+            hadrons, shower = self._strings(hard, trigger, vertices, own)
+        counts = count(replace(hadrons, plane=own.plane[shower]), self._histograms)
+        return _summed(counts, hadrons.weight, scattering[shower], len(hard))
+
+    def _independent(self, partons: Events) -> tuple[Events, Ints]:
+        """Return an event of hadrons for each copy of a parton, and that parton's shower."""
+        weight = partons.weight[owners(partons)]
+        worth = worths(self._importance.tied, partons.pid, *kinematics(partons.momentum))
+        rows, weight = split(weight, weight * worth, self._rng)
+        self.cost += _STRING * len(rows)
+        hadrons = self._hadroniser.independent(singles(partons, rows, weight), self._rng)
+        return hadrons, owners(partons)[rows]
+
+    def _strings(
+        self, hard: Events, trigger: Ints, vertices: Floats, own: Events
+    ) -> tuple[Events, Ints]:
+        """Return an event of hadrons for each copy of a string, and its trigger's shower."""
+        weight, rng = own.weight, self._rng
+        final = own.pid, np.ascontiguousarray(own.momentum[:, 1:]), own.offsets
+        worth = _worths_together(self._importance.showered, *final)
+        best = np.maximum.reduceat(worth, own.offsets[:-1])
+        alive, weight = split(weight, np.minimum(weight * best, 1), rng)
+        showers = pick(own, alive, weight)
+        partons, origin = self._completed(hard, trigger[alive], vertices[alive], showers)
+        owner = owners(partons)
+        is_own = origin == trigger[alive][owner]
+        # Tying takes long, so it is seldom done for the holes, which have strings of their own.
+        group, best = 2 * owner + (partons.status < 0), np.zeros(2 * len(alive))
+        np.maximum.at(best, group[is_own], worth[rows_of(own, alive)])
+        weight = np.repeat(weight, 2)
+        chance = np.minimum(_SURE * weight * best, 1)
+        rows = np.flatnonzero((rng.random(len(chance)) < chance)[group])
+        tied = self._hadroniser.tie(partons := partons.select(rows), self._sqrt_s, rng)
+        worth = _worths_together(self._importance.tied, tied.code, tied.spatial, tied.starts)
+        leader = _leaders(tied.starts, np.where(tied.parton < 0, -1.0, worth))
+        strings = np.flatnonzero(is_own[rows[tied.parton[leader]]])
+        group = group[rows[tied.parton[leader[strings]]]]
+        weight = weight[group] / chance[group]
+        copies, weight = split(weight, weight * worth[leader[strings]], rng)
+        hadrons = self._hadroniser.refragment(partons, tied, strings[copies], rng)
+        links = float(np.diff(tied.starts)[strings[copies]].sum())
+        self.cost += _TIED * len(rows) + _STRING * len(copies) + _LINK * links
+        return replace(hadrons, weight=weight), alive[group[copies] // 2]
+
+    def _completed(
+        self, hard: Events, trigger: Ints, vertices: Floats, showers: Events
+    ) -> tuple[Events, Ints]:
+        """Add the other showers of each trigger's event, and return each parton's origin too."""
+        scattering = owners(hard)[trigger]
+        sizes = np.diff(hard.offsets)[scattering]
+        rows = rows_of(hard, scattering)
+        is_other = np.flatnonzero(rows != np.repeat(trigger, sizes))
+        rest = self._evolve(pick(hard, scattering).select(is_other), scattering, vertices)
+        owner = np.append(owners(showers), owners(rest.partons))
+        origin = np.append(trigger[owners(showers)], rows[is_other][rest.origin])
+        order = np.argsort(owner * len(hard.pid) + origin, kind="stable")  # as in a whole event
+        pid, status, momentum = (
+            np.concatenate([vars(showers)[name], vars(rest.partons)[name]]).take(order, axis=0)
+            for name in ("pid", "status", "momentum")
+        )
+        return gather(owner[order], pid, status, momentum, showers.weight), origin[order]
+
+    def _evolve(self, events: Events, scatterings: Ints, vertices: Floats) -> Showered:
+        final = self._showers.evolve(events, scatterings, vertices, self._rng)
+        self.cost += final.cost
+        return final
+
+
+def _summed(counts: Counts, weight: Floats, scattering: Ints, size: int) -> Counts:
+    totals = {name: np.zeros((size, each.shape[1])) for name, each in counts.items()}
+    for name, each in counts.items():
+        rows = np.flatnonzero(each.any(axis=1))
+        np.add.at(totals[name], scattering[rows], weight[rows, None] * each[rows])
+    return totals
+
+
+def _worths_together(table: Floats, pid: Ints, spatial: Floats, starts: Ints) -> Floats:
+    """Return each parton's worth, with the help of others of its shower or string."""
+    pt, eta = kinematics(spatial)
+    return worths(table, pid, _with_collinear(starts, spatial, pt), eta)
+
+
+@jit
+def _with_collinear(starts: Ints, p: Floats, pt: Floats) -> Floats:
+    """Add to each pT that of the partons which fly along, and which one hadron can absorb too."""
+    total, size = pt.copy(), np.empty(len(pt))
+    for i in range(len(pt)):
+        size[i] = np.sqrt(pt[i] ** 2 + p[i, 2] ** 2)
+    for part in range(len(starts) - 1):
+        for i in range(starts[part], starts[part + 1]):
+            if pt[i] < _SOFT:
+                continue
+            for j in range(starts[part], starts[part + 1]):
+                along = p[i, 0] * p[j, 0] + p[i, 1] * p[j, 1] + p[i, 2] * p[j, 2]
+                mass_squared = 2 * (size[i] * size[j] - along)
+                total[i] += (i != j) * min(pt[j], 0.5 * pt[i]) / (1 + (mass_squared / _NEAR) ** 2)
+    return total
+
+
+@jit
+def _leaders(starts: Ints, worth: Floats) -> Ints:
+    """Return the place of the worthiest parton on each string."""
+    leader = starts[:-1].copy()
+    for string in range(len(leader)):
+        for place in range(starts[string], starts[string + 1]):
+            if worth[place] > worth[leader[string]]:
+                leader[string] = place
+    return leader
