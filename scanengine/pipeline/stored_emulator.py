@@ -7,8 +7,10 @@ from scanengine.inference.assembly import reference_covariance
 from scanengine.inference.context import read_emulator
 from scanengine.study.categories import BY_VALUE, categories
 from scanengine.study.space import Space
-from scanstore.layout import StorePath
+from scanstore.layout import StorePath, attributes
 from scanstore.reading import groups, load_groups, open_group
+
+_COUNTS_SIMULATED_REFERENCE = 3  # An emulator of an earlier revision keeps its published errors.
 
 
 def load_regressor(store: StorePath) -> Regressor:
@@ -16,7 +18,10 @@ def load_regressor(store: StorePath) -> Regressor:
         fix = "Add `emulator: true` to the study if it has no data, and submit it to the end."
         raise InputError(store, "there is no /emulator", fix)
     space = Space.stored(design := open_group(store, "design"))
-    reference = reference_covariance(open_group(store, "predictions"))
+    predictions = open_group(store, "predictions")
+    if attributes(store)["stages"]["emulate"].get("revision", 1) < _COUNTS_SIMULATED_REFERENCE:
+        predictions = predictions.drop_vars("reference_covariance", errors="ignore")
+    reference = reference_covariance(predictions)
 
     def load(group: str) -> Regressor:
         stored = load_groups(store, [group])[group]
