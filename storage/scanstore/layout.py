@@ -135,8 +135,9 @@ def write_durably(path: Path, content: bytes | memoryview, scratch: Path) -> Non
         write_synchronised(partial, content)
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.replace(path)
-    finally:
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
 
 
 def read_note(store: StorePath, name: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -35,8 +35,10 @@ from scanstore.layout import (
 )
 from scanstore.lock import Lock
 
-_WRITING_THREADS = 8
+_WRITING_THREADS = 8  # Files that are synchronised at once share one commit of the disk's journal.
+_LARGE_BYTES = 4 << 20
 _PRECIOUS, _WITH_AXES = ("design/", "axes/"), ("batches/", "added/", "media/")
+_LASTING = (*_PRECIOUS, *_WITH_AXES, "checks/", "events/", "failures/")
 
 
 class _WritableStore(LocalStore):
@@ -249,27 +251,34 @@ class Writer:
 
     def _write(self, group: str, data: xr.Dataset) -> dict[str, Any]:
         """Put a group's files in their place, and return its nodes by path."""
-        published = {
-            n: self._nodes[p] for n in map(str, data.variables) if self.has(p := f"{group}/{n}")
-        }
-        added, chunks = encode(data, published, may_grow=group == "design")
-        added = {f"{group}/{name}".rstrip("/"): node for name, node in added.items()}
+        paths = {str(name): f"{group}/{name}" for name in data.variables}
+        published = {name: self._nodes[path] for name, path in paths.items() if self.has(path)}
+        described, chunks = encode(data, published, may_grow=group == "design")
+        added = {paths.get(name, group): node for name, node in described.items()}
+        # The chunks come first, so that an array's shape grows only once they are there.
         files = {f"{group}/{key}": make for key, make in chunks.items()}
         files |= {f"{path}/{INDEX}": partial(_dump, node) for path, node in added.items()}
-        staged = {key: self._staging / uuid4().hex for key in files}
-        # Files that are synchronised at the same time share one commit of the disk's journal.
+        # A result that a crash of the node has cut short fails its checksum, and is made again.
+        write = write_synchronised if f"{group}/".startswith(_LASTING) else Path.write_bytes
+        staged = {key: f"{self._staging}/{uuid4().hex}" for key in files}
+
+        def stage(key: str) -> str:
+            write(Path(staged[key]), content := files[key]())
+            return checksum(content)
+
         with ThreadPoolExecutor(_WRITING_THREADS) as threads:
-            checksums = list(threads.map(_stage, staged.values(), files.values()))
+            is_slow = write is write_synchronised or data.nbytes > _LARGE_BYTES
+            checksums = dict(
+                zip(files, (threads.map if is_slow else map)(stage, files), strict=True)
+            )
         if group in self._nodes:
             self._unseal(group)
         self.lock.check()
         for path in added:
             (self.path / path).mkdir(exist_ok=True)
-        for key, file in staged.items():  # An array's shape grows after its chunks are there.
-            file.replace(self.path / key)
-        self._chunks.checksums |= {
-            k: v for k, v in zip(files, checksums, strict=True) if _is_chunk(k)
-        }
+        for key, file in staged.items():
+            Path(file).replace(self.path / key)
+        self._chunks.checksums |= {key: checksums[key] for key in filter(_is_chunk, files)}
         return added
 
     def _publish(self, listed: dict[str, Any], attributes: Mapping[str, Any]) -> None:
@@ -305,12 +314,6 @@ def _is_chunk(key: str) -> bool:
 
 def _is_axis(path: str, node: Mapping[str, Any]) -> bool:
     return node.get("dimension_names") == [path.rpartition("/")[2]]
-
-
-def _stage(file: Path, make: Callable[[], bytes]) -> str:
-    """Write a file to the disk itself, and return its checksum."""
-    write_synchronised(file, content := make())
-    return checksum(content)
 
 
 def _staging(store: Path) -> Path:
