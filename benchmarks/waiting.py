@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from timing import command_cost, row
 
-# A campaign of 30 points is fitted four times, each with other data and from nothing.
+# A campaign of 30 points is fitted four times, each with other data and into a new store.
 NOTEBOOK = """
 import time, numpy as np, scanengine
 

@@ -10,15 +10,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scanengine.arrays import Ints
+from scanengine.arrays import Bools, Ints
+from scanengine.emulation.components import Components
 from scanengine.emulation.emulator import Emulator, interpolate
 from scanengine.emulation.methods import METHODS
+from scanengine.hashes import digest
 from scanengine.inference.context import Context
 from scanengine.inference.problem import Problem, Setting
 from scanengine.seeds import stream
 
 LARGE = 200  # a campaign with more points than this is large
 _GROUP_SHARE = 0.2  # of the points, at most, are in one group of closure folds
+_LARGEST_REMEMBERED, _MOST_REMEMBERED = 20_000, 256  # values of a campaign, and fits
+
+_remembered: dict[str, Components] = {}
 
 
 def shares_fits(problem: Problem, method: str) -> bool:
@@ -34,8 +39,21 @@ def random_groups(points: Ints, count: int, seed: int) -> list[Ints]:
 
 def fit_blind(problem: Problem, settings: Sequence[Setting], group: Ints) -> list[Emulator]:
     """Fit settings that differ in kernel alone, learning nothing from `group` but its scores."""
-    parts = problem.components(settings[0], ~np.isin(np.arange(len(problem.unit)), group))
+    parts = _components(problem, settings[0], ~np.isin(np.arange(len(problem.unit)), group))
     return [interpolate(parts, setting.kernel, setting.n_pc) for setting in settings]
+
+
+def _components(problem: Problem, setting: Setting, seen: Bools) -> Components:
+    """Remember small ones. The chosen setting repeats the grid's folds, and so do new data."""
+    if problem.value.size > _LARGEST_REMEMBERED:
+        return problem.components(setting, seen)
+    choices = replace(setting, kernel="", n_pc=None)
+    key = digest(problem.unit, problem.value, problem.error, problem.blocks, choices, seen)
+    if (parts := _remembered.get(key)) is None:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        parts = _remembered[key] = problem.components(setting, seen)
+    return parts
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -85,9 +86,19 @@ def effective_size(chains: Floats) -> float:
 
 
 def _normal_scores(values: Floats) -> Floats:
-    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(counts) - (counts - 1) / 2
-    return np.asarray(ndtri((ranks - 0.375) / (values.size + 0.25))[index]).reshape(values.shape)
+    """Return the normal quantiles of the ranks. Equal values share their mean rank."""
+    order = np.argsort(values, axis=None)
+    ordered = values.ravel()[order]
+    edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+    scores = np.empty(values.size)
+    scores[order] = np.repeat(_quantiles(values.size)[edges[1:] + edges[:-1] - 1], np.diff(edges))
+    return scores.reshape(values.shape)
+
+
+@lru_cache(maxsize=1)
+def _quantiles(count: int) -> Floats:
+    """Return the normal score of each rank from 1 to `count`, in steps of a half."""
+    return np.asarray(ndtri((np.arange(2, 2 * count + 1) / 2 - 0.375) / (count + 0.25)))
 
 
 def _halves(values: Floats) -> Floats:
