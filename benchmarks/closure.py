@@ -1,8 +1,9 @@
 """The Delta tables and the posterior of MATTER+LBT through `scan submit`, beside the baseline.
 
 Run as `OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/closure.py [PART ...]`, with the
-parts `grids` and `posterior` (the default), `coverage` and `scale`. The product's cost is
-that of the whole command with all its processes; the baseline's leaves out its start.
+parts `grids`, `posterior` and `table` (the default), `replicas`, `coverage` and `scale`. The
+product's cost is that of the whole command with all its processes; the baseline's leaves out its
+start.
 """
 
 import sys
@@ -34,6 +35,10 @@ STUDIES = {
 }
 KERNELS = ["rbf", "matern52", "matern32", "rbf+white", "matern52+white", "matern32+white"]
 BASELINE_KERNEL = "matern52+white"
+TABLE_1 = {  # the medians of arXiv:2102.11337
+    "lbt": {"A": 0.225, "B": 7.20, "C": 0.354, "D": 7.95},
+    "matter-lbt": {"A": 0.130, "B": 2.39, "C": 0.151, "D": 2.78, "Q0": 2.02},
+}
 
 
 def submit(temporary, example="matter-lbt", **sections):
@@ -74,19 +79,32 @@ def baseline_tests(store):
     return np.mean(times)
 
 
-def grids(folder):
-    per_test = None
-    for replicas, target in ((0, 200), (8, 100)):
-        closure = {"kernels": KERNELS, "n_pc": list(range(1, 11)), "replicas": replicas}
-        cost, store = submit(folder, closure=closure, emulator={"method": "pca"})
-        per_test = per_test or baseline_tests(store)
-        ess = store["closure/ess"].values
-        what = f"{ess.size} tests, {replicas} replicas"
-        detail = f"{cost.cpu:.1f} CPU s, {cost.wall:.1f} s wall"
-        ratio = per_test * ess.size / cost.cpu
-        row(f"{what}: less CPU per test", ratio, "x", at_least=target, detail=detail)
-        row("  smallest ESS", ess.min(), "", at_least=1000)
-        row("  largest process", cost.peak_mb, "MB", at_most=1000)
+def grids(folder, replicas=0, target=600):
+    closure = {"kernels": KERNELS, "n_pc": list(range(1, 11)), "replicas": replicas}
+    cost, store = submit(folder, closure=closure, emulator={"method": "pca"})
+    ess = store["closure/ess"].values
+    what = f"{ess.size} tests, {replicas} replicas"
+    detail = f"{cost.cpu:.1f} CPU s, {cost.wall:.1f} s wall"
+    ratio = baseline_tests(store) * ess.size / cost.cpu
+    row(f"{what}: less CPU per test", ratio, "x", at_least=target, detail=detail)
+    row("  smallest ESS", ess.min(), "", at_least=1000)
+    row("  largest process", cost.peak_mb, "MB", at_most=1000)
+
+
+def replicas(folder):
+    grids(folder, replicas=8, target=100)
+
+
+def table(folder):
+    """The examples as they are shipped, beside the q-hat paper's table 1."""
+    for example, medians in TABLE_1.items():
+        draws, inside, found = submit(folder, example, closure=None)[1]["posterior"], 0, []
+        for name, published in medians.items():
+            low, median, high = np.quantile(draws[name], [0.05, 0.5, 0.95])
+            inside += low < published < high
+            found.append(f"{name} {median:.3g} [{low:.2g}, {high:.3g}]")
+        what = f"{example}: the paper's medians inside our 90% intervals"
+        row(what, inside, f"of {len(medians)}", at_least=len(medians), detail=", ".join(found))
 
 
 def posterior(folder):
@@ -149,10 +167,10 @@ def scale(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (grids, posterior, coverage, scale)}
+    parts = {part.__name__: part for part in (grids, replicas, posterior, table, coverage, scale)}
     with tempfile.TemporaryDirectory() as folder:
         submit(folder, closure={"n_pc": [1]})  # compiles
-        for name in sys.argv[1:] or ("grids", "posterior"):
+        for name in sys.argv[1:] or ("grids", "posterior", "table"):
             parts[name](folder)
 
 

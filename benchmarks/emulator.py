@@ -1,8 +1,8 @@
 """The default emulator beside that of release 0.1.0: accuracy on public campaigns, and time.
 
-Run `python benchmarks/emulator.py PYTHON FOLDER [PART ...]`, where PYTHON is the interpreter of an
-installed 0.1.0. Its results take a quarter of an hour, so they are kept in FOLDER and used again.
-A part is a campaign, a number of design points, `posterior` or `closure`.
+Run `python benchmarks/emulator.py PYTHON [PART ...]`, where PYTHON is the interpreter of an
+installed 0.1.0. A part is a campaign, a number of design points, `posterior` or `closure`. The
+default parts leave out the slow ones: `bulk`, `qhat-2022-all`, `1000` and `closure`.
 """
 
 import os
@@ -86,6 +86,7 @@ def cross_validate(emulate, folds, unit, value, error):
     scale = value.std(axis=0) if np.isnan(error).all() else np.where(error > 0, error, np.nan)
     return {
         "seconds": seconds,
+        "predicted": predicted[0],
         "miss": np.nanmean((miss / scale) ** 2),
         "pulls": np.sqrt(np.nanmean((miss / total) ** 2)),
         "score": -np.nanmean((miss / total) ** 2 / 2 + np.log(total * np.sqrt(2 * np.pi))),
@@ -129,54 +130,69 @@ def time_made_up(points, until="emulate"):
 
 
 def measure_released(part, file):
+    """This runs in the interpreter of 0.1.0. `file` holds its input, and then its result."""
     if part in SPEEDUPS:
         time_made_up(20)  # compiles
         found = time_made_up(part)
     else:
-        data = pickle.loads(Path(file).with_suffix(".input").read_bytes())
+        data = pickle.loads(Path(file).read_bytes())
         methods = ["pca"] * bool(np.isnan(data[2]).all()) + ["noise-aware"]
         found = [cross_validate(released(method), folds_of(part), *data) for method in methods]
     Path(file).write_bytes(pickle.dumps(found))
+
+
+def by_release(python, part, data=None):
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "exchange")).write_bytes(pickle.dumps(data))
+        subprocess.run([python, __file__, "measure_released", part, file], check=True)
+        return pickle.loads(file.read_bytes())
 
 
 def folds_of(name):
     return 1 if name == "bulk" else 5
 
 
-def compare(python, folder, part):
-    file = Path(folder, f"{part}.result")
-    data = campaign(*CAMPAIGNS[part]) if part in CAMPAIGNS else None
-    if not file.exists():
-        file.with_suffix(".input").write_bytes(pickle.dumps(data))
-        subprocess.run([python, __file__, "measure_released", part, file], check=True)
-    old = pickle.loads(file.read_bytes())
-    if data is None:
-        time_made_up(20)
-        new = time_made_up(part)
-        times = f"{old['seconds']:.0f} s and {new['seconds']:.1f} s"
-        speedup = old["seconds"] / new["seconds"]
-        row(f"{part} points: times faster", speedup, "x", at_least=SPEEDUPS[part], detail=times)
-        row(f"{part} points: miss over 0.1.0's", new["miss"] / old["miss"], "x", at_most=1.15)
-        return
-    new = cross_validate(default, folds_of(part), *data)
-    gain, least = new["score"] - old[0]["score"], 0 if part == "bulk" else 0.1
-    row(f"{part}: log score above 0.1.0's default", gain, "a bin", at_least=least)
-    row(
-        f"{part}: squared miss; the limit is noise-aware's",
-        new["miss"],
-        "",
-        at_most=old[-1]["miss"],
+def speed(python, points):
+    old = by_release(python, points)
+    time_made_up(20)
+    new = time_made_up(points)
+    times, speedup = (
+        f"{old['seconds']:.0f} s and {new['seconds']:.1f} s",
+        old["seconds"] / new["seconds"],
     )
-    if part == "qhat-2022":
-        row(f"{part}: chi-square per bin", new["miss"], "", at_most=14)
+    row(f"{points} points: times faster", speedup, "x", at_least=SPEEDUPS[points], detail=times)
+    row(f"{points} points: miss over 0.1.0's", new["miss"] / old["miss"], "x", at_most=1.15)
+
+
+def hindsight(predicted, value, error):
+    """Chi-square per bin after fitting each bin's misses at the very points where it is judged.
+
+    The fit has an offset and the predictions' seven leading components, and minimises chi-square.
+    """
+    leading = np.linalg.svd(predicted - predicted.mean(axis=0), full_matrices=False)[0][:, :7]
+    terms = np.column_stack([np.ones(len(value)), leading])
+    pairs = zip((value - predicted).T, error.T, strict=True)
+    return np.mean([np.linalg.lstsq(terms / e[:, None], m / e)[1] for m, e in pairs]) / len(value)
+
+
+def accuracy(python, name):
+    data = campaign(*CAMPAIGNS[name])
+    old, new = by_release(python, name, data), cross_validate(default, folds_of(name), *data)
+    gain, least = new["score"] - old[0]["score"], 0 if name == "bulk" else 0.1
+    row(f"{name}: log score above 0.1.0's default", gain, "a bin", at_least=least)
+    what = f"{name}: squared miss over that of 0.1.0's noise-aware"
+    detail = f"{new['miss']:.4g} and {old[-1]['miss']:.4g}"
+    row(what, new["miss"] / old[-1]["miss"], "x", at_most=1, detail=detail)
+    if name == "qhat-2022":
+        detail = f"{hindsight(new['predicted'], *data[1:]):.1f} with hindsight"
+        row(f"{name}: chi-square per bin", new["miss"], "", at_most=14, detail=detail)
     limit = {"at_most": 1.25} if new["pulls"] > 1 else {"at_least": 0.8}
-    row(f"{part}: pull width", new["pulls"], "", **limit, detail=f"0.1.0: {old[0]['pulls']:.2f}")
-    row(f"{part}: one fit", new["seconds"], "CPU s", detail=f"0.1.0: {old[0]['seconds']:.2g}")
+    row(f"{name}: pull width", new["pulls"], "", **limit, detail=f"0.1.0: {old[0]['pulls']:.2f}")
+    row(f"{name}: one fit", new["seconds"], "CPU s", detail=f"0.1.0: {old[0]['seconds']:.2g}")
 
 
-def main(python, folder, *parts):
-    Path(folder).mkdir(exist_ok=True)
-    for part in parts or [*CAMPAIGNS, *SPEEDUPS, "posterior", "closure"]:
+def main(python, *parts):
+    for part in parts or ["MATTERLBT1", "LBT", "qhat-2022", "600", "posterior"]:
         if part == "posterior":
             cost = time_made_up(2000, "calibrate")
             detail = f"{cost['megabytes']:.0f} MB"
@@ -186,7 +202,7 @@ def main(python, folder, *parts):
                 cost = command_cost(sys.executable, __file__, "submit_bulk", scratch)
             row("default closure tests on bulk", cost.cpu, "CPU s", at_most=600)
         else:
-            compare(python, folder, part)
+            (speed if part in SPEEDUPS else accuracy)(python, part)
 
 
 if __name__ == "__main__":

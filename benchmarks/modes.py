@@ -1,7 +1,7 @@
 """Do the sampler, the evidence and the closure folds find every mode and weigh it rightly?
 
 Run as `OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/modes.py [PART ...]`, with the
-parts `narrow` and `folds` (the default), `control` (both without the search) and `nautilus`.
+parts `narrow`, `folds` and `nautilus` (the default), and `control` (without the search).
 """
 
 import sys
@@ -40,11 +40,13 @@ def by_nautilus(model, seed):
     from nautilus import Sampler
 
     likelihood = posterior_of(model).log_likelihood
-    sampler = Sampler(lambda unit: unit, likelihood, model.size, vectorized=True, seed=seed)
-    sampler.run(discard_exploration=True)
+    # These are lighter than its default 2,000 live points and four networks, to end in a minute.
+    light = {"n_live": 500, "n_networks": 1, "vectorized": True, "seed": seed}
+    sampler = Sampler(lambda unit: unit, likelihood, model.size, **light)
+    finished = sampler.run(discard_exploration=True, n_like_max=200_000)
     unit, log_weight, _ = sampler.posterior()
     weight = np.exp(log_weight) @ model.is_narrow(unit)
-    return weight - model.weight, sampler.log_z - model.log_evidence, True, sampler.n_eff
+    return weight - model.weight, sampler.log_z - model.log_evidence, finished, sampler.n_eff
 
 
 def narrow(method=ours, problems=PROBLEMS):
@@ -54,10 +56,12 @@ def narrow(method=ours, problems=PROBLEMS):
     right = (weight < 0.1) & (log_evidence < 0.2)
     detail = f"largest errors {weight.max():.3f} and {log_evidence.max():.3f}"
     what = f"{method.__name__}: weight within 0.1 and ln Z within 0.2"
-    row(what, right.sum(), f"of {problems}", at_least=np.ceil(0.95 * problems), detail=detail)
-    row("  wrong, and not flagged", np.sum(~right & (converged == 1)), "", at_most=0)
+    least, most = (np.ceil(0.95 * problems), 0) if method is ours else (None, None)
+    row(what, right.sum(), f"of {problems}", at_least=least, detail=detail)
+    row("  wrong, and not flagged", np.sum(~right & (converged == 1)), "", at_most=most)
     row("  right, but flagged", np.sum(right & (converged == 0)), "")
     row("  effective samples", ess.sum() / seconds, "/ CPU s", detail=f"{seconds:.1f} CPU s")
+    return ess.sum() / seconds
 
 
 def folds():
@@ -80,12 +84,13 @@ def control():
 
 
 def nautilus():
-    """Both samplers with their default settings. It needs `pip install nautilus-sampler`."""
-    for method in (ours, by_nautilus):
-        narrow(method, problems=2)
+    """Both samplers on the first problem, which has four parameters. It needs the extra `peers`."""
+    ours(NarrowMode(0), 1)  # loads the compiled code
+    rates = [narrow(method, problems=1) for method in (ours, by_nautilus)]
+    row("effective samples per CPU second over nautilus's", rates[0] / rates[1], "x", at_least=1)
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (narrow, folds, control, nautilus)}
-    for name in sys.argv[1:] or ("narrow", "folds"):
+    for name in sys.argv[1:] or ("narrow", "folds", "nautilus"):
         parts[name]()

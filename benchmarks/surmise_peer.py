@@ -1,9 +1,10 @@
 """Accuracy and time of the default emulator beside surmise's, on the same folds (index mod 5).
 
-Needs `pip install surmise`. Run as
-`OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/surmise_peer.py [CAMPAIGN ...]`.
+It needs the extra `peers`. Run as
+`OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/surmise_peer.py [CAMPAIGN ...]`;
+bulk runs only if it is named.
 A time is the fit and the prediction of one fold. surmise runs held to a few components, and again
-with its default number unless `--quick` is given. Both get the same unit cube and are warmed up.
+with its default number if `--all` is given. Both get the same unit cube and are warmed up.
 """
 
 import sys
@@ -51,7 +52,7 @@ def compare(name):
     miss, seconds = run("scanengine, default", default)
     methods = ["PCGP", "PCGPwM", "PCSK"] if noisy else ["PCGP", "PCGPwM"]
     # With its own number of components, surmise needs many minutes for one fold of bulk.
-    counts = [n_pc] if name == "bulk" or "--quick" in sys.argv else [n_pc, None]
+    counts = [n_pc] if name == "bulk" or "--all" not in sys.argv else [n_pc, None]
     peers = [
         run(f"surmise {method}, n_pc {count or 'default'}", partial(peer, method, count))
         for method in methods
@@ -62,5 +63,5 @@ def compare(name):
 
 
 if __name__ == "__main__":
-    for name in [word for word in sys.argv[1:] if word != "--quick"] or COMPONENTS:
+    for name in [word for word in sys.argv[1:] if word != "--all"] or list(COMPONENTS)[:3]:
         compare(name)
