@@ -117,7 +117,7 @@ def load(text: str, name: object = "YAML") -> Any:
 
 def compose(text: str, name: object) -> list[Node]:
     """Return the root node of each document in `text`. Messages call the file `name`."""
-    with _loader(text, name) as loader:
+    with _loader(text.replace("\xa0", " "), name) as loader:  # as pasted from a web page
         roots = []
         while loader.check_node():
             roots.append(loader.get_node())

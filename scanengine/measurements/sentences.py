@@ -140,7 +140,7 @@ def _formula(match: re.Match[str]) -> str:
 
 def _unknown(words: Sequence[str]) -> tuple[frozenset[str], frozenset[str]]:
     """Sort the unknown words into the few that follow a preposition, and the rest."""
-    names, unread, room = set(), set(), 0
+    names, unread, room = set[str](), set[str](), 0
     for word in words:
         if word in _PREPOSITIONS:
             room = _LONGEST_NAME

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import uproot
 from numpy.testing import assert_allclose, assert_array_equal
 
 from scanengine.errors import InputError
@@ -180,3 +181,13 @@ def test_the_independent_variable_can_be_chosen(published):
 def test_tables_that_cannot_be_measurements(published, file, reason, column):
     with pytest.raises(InputError, match=f"cannot be a measurement: {reason}"):
         published(f"hepdata-variety/{file}.yaml", column=column)
+
+
+@pytest.mark.parametrize("lost", ["e1minus", "e4"])
+def test_a_root_file_that_lost_a_source_is_refused(load, reference_data, tmp_path, lost):
+    whole = next(reference_data.glob("hepdata/*/*Table_19.root")).read_bytes()
+    assert len(load(whole, name="t.root").sources) == 4
+    with uproot.update(tmp_path / "t.root") as file:
+        del file["Table 19"][f"Hist1D_y1_{lost}"]
+    with pytest.raises(InputError, match="do not add up"):
+        load(name="t.root")

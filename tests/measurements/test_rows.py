@@ -138,3 +138,15 @@ def test_a_row_that_was_pasted_twice_is_refused(load):
     with pytest.raises(InputError, match="line 5: this row repeats row 0"):
         load(text)
     assert_array_equal(load(text, data_rows=":3").value, Y)
+
+
+def test_an_empty_side_of_an_error_is_not_taken_for_zero(load):
+    with pytest.raises(InputError, match="of 'sys' is empty"):
+        load("#: name: T\nPT,RAA,sys +,sys -\n1,2,0.1,\n2,2,0.1,\n")
+
+
+def test_a_no_break_space_hides_no_description(measure, tmp_path):
+    entry = "description:\xa0A global error is 5%.\ndata_file:\xa0t.yaml\n"
+    (tmp_path / "submission.yaml").write_text(entry)
+    covariance = measure(as_yaml({"stat": 0.01}), name="t.yaml").covariance
+    assert covariance[0, 1] == pytest.approx(0.05**2 * Y[0] * Y[1])

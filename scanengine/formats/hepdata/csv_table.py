@@ -141,6 +141,9 @@ def _errors(table: TextTable, value: Floats) -> tuple[Uncertainty, ...]:
     for label in sorted(plus.keys() ^ minus.keys()):
         found = f"{quoted(label)} has only one of its columns '+' and '-'"
         raise table.error(found, "Restore the other column.")
+    for label in (label for label in plus if any(plus[label]) != any(minus[label])):
+        found = f"one of the columns '+' and '-' of {quoted(label)} is empty"
+        raise table.error(found, "Restore it, or fill it with 0 if the error has one side.")
     return tuple(
         Uncertainty.parse(name, plus[name], minus[name], value, "hepdata") for name in plus
     )

@@ -26,21 +26,22 @@ def read(path: Path, table: str | None = None) -> list[Series]:
             names = file.keys(recursive=False, cycle=False, filter_classname="TDirectory*")
             folder = file[choose_table(path, {name: name for name in names}, table)]
             objects = dict(folder.items(recursive=False, cycle=False))
+        count = max((int(m[1]) for name in objects if (m := _OBJECT.fullmatch(name))), default=0)
+        series = [_series(path, objects, index) for index in range(1, count + 1)]
     except InputError:
         raise
     except Exception as error:  # A damaged file fails in any of uproot's layers and decompressors.
         found = f"this is not a readable ROOT file ({type(error).__name__})"
         raise InputError(path, found, "Download it again.") from error
-    count = max((int(m[1]) for name in objects if (m := _OBJECT.fullmatch(name))), default=0)
-    if not count:
+    if not series:
         fix = "Use a ROOT file as HEPData exports it, or the table's YAML."
         raise InputError(path, "the table has no graph or histogram", fix)
-    return [_series(objects, index) for index in range(1, count + 1)]
+    return series
 
 
-def _series(objects: dict[str, Any], index: int) -> Series:
+def _series(path: Path, objects: dict[str, Any], index: int) -> Series:
     if (graph := objects.get(f"Graph1D_y{index}")) is not None:
-        return _curve(objects, index, graph)
+        return _curve(path, objects, index, graph)
     if (histogram := objects.get(f"Hist2D_y{index}")) is not None:
         return _grid(histogram)
     return Series(f"y{index}", (), np.empty(0), ())
@@ -59,14 +60,19 @@ def _member(graph: Any, name: str) -> Floats:
     return np.array(graph.member(name), dtype=float)
 
 
-def _curve(objects: dict[str, Any], index: int, graph: Any) -> Series:
+def _curve(path: Path, objects: dict[str, Any], index: int, graph: Any) -> Series:
     x, value = _member(graph, "fX"), _member(graph, "fY")
     edges = np.array([x - _member(graph, "fEXlow"), x + _member(graph, "fEXhigh")])
     # The subtraction leaves rounding errors, which a cut at a bin's edge would notice.
     low, high = np.where(edges[0] < edges[1], np.char.mod("%.13g", edges).astype(float), np.nan)
     errors = _breakdown(objects, f"Hist1D_y{index}", x, value)
-    if not errors and (_member(graph, "fEYhigh").any() or _member(graph, "fEYlow").any()):
-        errors = (Uncertainty("total", _member(graph, "fEYhigh"), -_member(graph, "fEYlow")),)
+    up, down = _member(graph, "fEYhigh"), _member(graph, "fEYlow")
+    if not errors and (up.any() or down.any()):
+        errors = (Uncertainty("total", up, -down),)
+    # The graph has the total error, which shows if a histogram of one source was left behind.
+    if (sum(e.plus**2 + e.minus**2 for e in errors) < 0.999 * (up**2 + down**2)).any():
+        found = f"the error histograms of y{index} do not add up to the errors of its graph"
+        raise InputError(path, found, "Use the file as HEPData exports it, or the table's YAML.")
     frame = objects.get(f"Hist1D_y{index}", graph.member("fHistogram"))
     axis = IndependentVariable(_title(frame, "X"), x, low, high)
     doi = str(graph.member("fTitle"))
@@ -91,7 +97,8 @@ def _breakdown(
     for label, match in zip(distinct(labels), matches, strict=True):
         plus = _decimals(objects[match[0]])[bins]
         lower = objects.get(f"{match[1]}minus")
-        errors.append(Uncertainty(label, plus, -plus if lower is None else _decimals(lower)[bins]))
+        minus = _decimals(lower)[bins] if lower is not None else 0 * plus if match[2] else -plus
+        errors.append(Uncertainty(label, plus, minus))
     return tuple(errors)
 
 

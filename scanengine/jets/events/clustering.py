@@ -75,7 +75,7 @@ def _cluster(
         index = lists.content.data[: starts[-1]] + np.repeat(offsets[group], np.diff(starts))
         constituents = Members(starts, members[index])
         leading = np.maximum.reduceat(place[constituents.rows, loops.TRACK_PT], starts[:-1])
-    hole_pt = np.zeros(len(group))
+    hole_pt: Floats = np.zeros(len(group))
     if (holes := seen & (events.status < 0)).any():
         hole_pt = loops.hole_pt(events.offsets, holes, place, owner[group], momentum, radius)
     return owner[group], momentum, leading, hole_pt, constituents
