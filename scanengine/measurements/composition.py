@@ -97,10 +97,14 @@ def ask_about_a_sum(
 
 
 def ask_about_pairs(
-    sources: Sequence[UncertaintySource], value: Floats, used: Bools
+    sources: Sequence[UncertaintySource], value: Floats, used: Bools, is_published: bool
 ) -> Iterator[Question]:
-    """Ask about two errors with the same numbers, or whose labels seem to be swapped."""
-    for first, second in combinations(sources, 2):
+    """Ask about two errors with the same numbers, or whose labels seem to be swapped.
+
+    A table of one's own may hold made-up data, whose `stat` and `sys` are equal on purpose.
+    """
+    pointwise = [s for s in sources if s.kind == "statistical"]
+    for first, second in combinations(sources if is_published else pointwise, 2):
         kinds = {first.kind, second.kind}
         if "statistical" in kinds and kinds & {"normalisation", "luminosity"}:
             continue  # A scale cannot be the statistical error under another name.
@@ -114,7 +118,6 @@ def ask_about_pairs(
             }
             found = f"{quoted(first.label)} and {quoted(second.label)} have the same numbers"
             yield Question(found, readings)
-    pointwise = [s for s in sources if s.kind == "statistical"]
     if len(pointwise) != 1 or "uncorr" not in labels.words(pointwise[0].label):
         return
     steady = pointwise[0]

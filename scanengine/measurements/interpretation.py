@@ -102,7 +102,8 @@ class Interpretation:
                     source, others, value, used, is_centrality
                 )
         unset = [source for source, own in counted if own is _UNSET]
-        self.questions += composition.ask_about_pairs(unset, value, used)
+        is_published = any(error.form == "hepdata" for error in self.series.errors)
+        self.questions += composition.ask_about_pairs(unset, value, used, is_published)
 
     def _ask_about_a_factor(self, label: str) -> None:
         """Ask about an error that may be a multiple of one standard deviation."""

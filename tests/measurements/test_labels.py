@@ -73,11 +73,12 @@ def test_types_however_spelt(kind, labels):
     )
 
 
-def test_a_column_that_was_pasted_under_two_labels(covariance):
+def test_a_column_that_was_pasted_under_two_labels(covariance, measure):
     sizes = np.array([0.01, 0.03, 0.02])
     errors = dict.fromkeys(("stat", "sys"), sizes.tolist())
     found = readings(lambda own: covariance(errors, own))
     assert_allclose(found, [np.diag(sizes**2), np.diag(sizes**2) + smooth(sizes)])
+    assert_allclose(measure(as_csv(errors)).covariance, found[1])
 
 
 def test_a_scale_of_the_statistical_errors_size_is_another_error(covariance):
