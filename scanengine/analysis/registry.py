@@ -25,7 +25,13 @@ def analysis_settings(study: Study) -> dict[str, Any]:
     for key in study.analyses:
         if key not in names:
             raise study.error(("analyses", key), f"unknown key '{key}'", suggest(key, names))
-    return {analysis.name: analysis.settings(study) for analysis in ANALYSES}
+    settings = {analysis.name: analysis.settings(study) for analysis in ANALYSES}
+    groups = [entry.group for entry in study.observables.values() if entry.group]
+    constants = [key for band in settings["bands"].values() for key in band.at]
+    for key in study.labels:
+        what = "derived quantity, group or constant of a band"
+        study.require(key, [*study.derived, *groups, *constants], what, ("labels", key))
+    return settings
 
 
 def stored_analyses(results: Results) -> list[Analysis]:

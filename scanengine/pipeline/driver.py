@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from scanengine.hashes import digest
 from scanengine.pipeline import identity
 from scanengine.pipeline.by_value import for_each_value
+from scanengine.pipeline.descriptions import descriptions
 from scanengine.pipeline.plan import DESIGN, SIMULATE, STAGES
 from scanengine.pipeline.provenance import Record, versions
 from scanengine.pipeline.recount import refuse_uncountable
@@ -45,7 +46,8 @@ def adopt(run: Run, stages: Sequence[Stage], accept_edits: bool, redo: Sequence[
             # The later stages stay if this gives the same numbers, as it does after a new label.
             _publish(run, SIMULATE, SIMULATE.refresh(run) | failures)
     _mark_stale(run)
-    run.writer.commit(study=run.resolved_study(), planned=[stage.name for stage in stages])
+    planned, described = [stage.name for stage in stages], descriptions(run.inputs)
+    run.writer.commit(study=run.resolved_study(), planned=planned, descriptions=described)
 
 
 def pending(run: Run, stages: Sequence[Stage]) -> list[Stage]:

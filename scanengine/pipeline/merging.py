@@ -78,7 +78,8 @@ def predictions_group(batches: StoredBatches, merged: dict[str, Merged]) -> xr.D
     systems = [m for m in merged.values() if not batches.simulation.is_reference(m.system)]
     owner = {name: m for m in systems for name in m.columns.slices}
     inputs.study.check_patterns(owner)
-    names = [name for name in dict.fromkeys([*inputs.study.observables, *owner]) if name in owner]
+    order = dict.fromkeys([*inputs.study.unlabelled_observables, *owner])
+    names = [name for name in order if name in owner]
     observables = {}
     for name in names:
         own, bins = owner[name], _bins(batches, owner[name], name)

@@ -103,6 +103,8 @@ class System:
         shared: The inputs that its design points share, if there are any.
         forms: The `Form` of each observable that does not have the default one.
         counting: How its observables are counted, if they may change after a run.
+        labels: For figures, each observable's `x_label`, its `y_label` and the `subject` of its
+            title, as far as they are known.
     """
 
     name: str
@@ -114,6 +116,7 @@ class System:
     shared: Shared | None = None
     forms: Mapping[str, Form] = field(default_factory=dict)
     counting: Counting | None = None
+    labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def form(self, observable: str) -> Form:
         return self.forms.get(observable, Form())

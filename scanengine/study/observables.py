@@ -15,6 +15,7 @@ from pydantic import (
 from scanengine.study.section import Interval, Section, Size, mistake
 
 ROW_SPAN = re.compile(r"\s*(-?\d+)?\s*:\s*(-?\d+)?\s*")
+LABELS = {"label", "x_label", "y_label"}  # These keys change figures, and no result.
 GivenAs = Literal["absolute", "percent", "fraction", "variance", "bounds"]
 
 
@@ -134,3 +135,6 @@ class ObservableSettings(Section):
     correlation: Matrix | None = None
     bins: list[FiniteFloat] | None = None  # edges, for an observable without data
     measure: dict[str, Any] | None = None  # what to count; the simulator checks it
+    label: str | None = None  # the title of its panels
+    x_label: str | None = None
+    y_label: str | None = None

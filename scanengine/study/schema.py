@@ -18,7 +18,7 @@ from scanengine.limits import refuse_excess
 from scanengine.study.analyses import Analyses, Discrepancy
 from scanengine.study.document import Document, Keys, Model
 from scanengine.study.expressions import Expression
-from scanengine.study.observables import ObservableSettings
+from scanengine.study.observables import LABELS, ObservableSettings
 from scanengine.study.parameters import Parameter
 from scanengine.study.sampling import DesignSettings, Sampling
 from scanengine.study.section import Section, mistake
@@ -76,6 +76,7 @@ class Study(Section):
     posterior: PosteriorSettings = PosteriorSettings()
     discrepancy: Discrepancy = None
     analyses: Analyses = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)
 
     _document: Document = PrivateAttr(default_factory=lambda: Document(Path.cwd()))
     _declines_emulator: bool = PrivateAttr(default=False)
@@ -160,6 +161,16 @@ class Study(Section):
     def named_observables(self) -> list[str]:
         """These are the keys of `observables` that are names, and not patterns."""
         return [key for key in self.observables if not _WILDCARD.search(key)]
+
+    @property
+    def unlabelled_observables(self) -> dict[str, dict[str, Any]]:
+        """These are the entries of `observables` as they would be written without any label."""
+        return {
+            key: written
+            for key, entry in self.observables.items()
+            if (written := entry.model_dump(exclude_unset=True, exclude=LABELS))
+            or not entry.model_fields_set
+        }
 
     def check_patterns(self, names: Collection[str]) -> None:
         """Raise `InputError` for a key of `observables` that matches none of these `names`."""

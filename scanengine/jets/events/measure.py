@@ -91,6 +91,16 @@ class Entries(NamedTuple):
     value: Floats | None = None  # for `normalise: mean`, the quantity that is averaged
 
 
+class Variable(NamedTuple):
+    """What a measure bins, for the axis of its figures. The symbol is in mathtext."""
+
+    symbol: str
+    unit: str = ""
+
+
+PT = Variable(r"p_\mathrm{T}", "GeV")
+
+
 class Measure(Section):
     """An observable's `measure` section. A subclass adds its own keys to these cuts."""
 
@@ -99,6 +109,7 @@ class Measure(Section):
     normalisations: ClassVar[tuple[str, ...]] = ("none", "event", "area")
     needs_members: ClassVar[bool] = False
     counts_tracks: ClassVar[bool] = False  # so it has no meaning for partons
+    mean_symbol: ClassVar[str] = ""  # in mathtext, for `normalise: mean`
 
     species: str | tuple[int, ...]
     eta: Window | None = None
@@ -116,6 +127,10 @@ class Measure(Section):
     def code(self) -> dict[str, str]:
         """Return the hashes of the user's files that decide the entries."""
         return {}
+
+    def x_variable(self) -> Variable | None:
+        """Name what is binned. With None, figures take their labels from the table or the study."""
+        return None
 
     @abstractmethod
     def pt_range(self, low: Floats, high: Floats) -> tuple[float, float]:

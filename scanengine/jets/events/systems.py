@@ -9,6 +9,7 @@ import numpy as np
 
 from scanengine.errors import suggest
 from scanengine.jets.events.extra import require
+from scanengine.jets.events.labels import labels
 from scanengine.jets.events.measure import DEFAULT_KIND, Histogram
 from scanengine.jets.events.measures import MEASURES
 from scanengine.jets.revisions import REVISIONS
@@ -79,9 +80,12 @@ class Setup:
         sizes = {name: len(histogram.low) for name, histogram in self.histograms.items()}
         forms = {name: histogram.measure.form for name, histogram in self.histograms.items()}
         counting = Counting(identity([self]), self.keeps_events, attributes=self.collision.facts())
-        return System(
-            self.name, sizes, tuple(strata), self.reference, True, True, shared, forms, counting
-        )
+        words = {
+            name: labels(histogram.measure, bool(self.reference) and forms[name].ratio)
+            for name, histogram in self.histograms.items()
+        }
+        layout = (self.name, sizes, tuple(strata), self.reference, True, True)
+        return System(*layout, shared, forms, counting, words)
 
 
 def setups(study: Study, keeps_events: bool = False) -> list[Setup]:

@@ -35,8 +35,7 @@ class Simulate(Stage):
             source = [source, *counting] if counting else source
         # The entries are hashed as written, since their order counts and so does a default that
         # is spelt out: it overrides a pattern.
-        entries = run.study.observables.items()
-        settings = [(key, repr(entry.model_dump(exclude_unset=True))) for key, entry in entries]
+        settings = [(key, repr(entry)) for key, entry in run.study.unlabelled_observables.items()]
         return digest(previous, self.revision, source, settings, inputs.bins, inputs.data)
 
     def outcome(self, groups: Groups, fingerprint: str) -> str:

@@ -14,6 +14,7 @@ from scanengine.jets.events.measure import (
     JetMeasure,
     Momentum,
     Selected,
+    Variable,
 )
 from scanengine.jets.events.record import Events
 from scanengine.study.section import mistake
@@ -30,6 +31,9 @@ class Dijet(JetMeasure):
 
     def pt_range(self, low: Floats, high: Floats) -> tuple[float, float]:
         return self.subleading_pt, np.inf  # a jet above the range of `pt` still leads its event
+
+    def x_variable(self) -> Variable:
+        return Variable(r"x_\mathrm{J}" if self.variable == "x_j" else r"A_\mathrm{J}")
 
     def entries(self, selected: Selected, events: Events) -> Entries:
         event, first, size = np.unique(selected.event, return_index=True, return_counts=True)

@@ -5,7 +5,15 @@ from typing import Literal
 import numpy as np
 
 from scanengine.jets.events import angles
-from scanengine.jets.events.measure import TRACKS, Entries, JetMeasure, Momentum, Selected
+from scanengine.jets.events.measure import (
+    PT,
+    TRACKS,
+    Entries,
+    JetMeasure,
+    Momentum,
+    Selected,
+    Variable,
+)
 from scanengine.jets.events.record import DECAYED, Events
 
 
@@ -17,6 +25,9 @@ class Fragmentation(JetMeasure):
 
     variable: Literal["z", "xi", "pt"] = "z"
     track_pt: Momentum = 0.0
+
+    def x_variable(self) -> Variable:
+        return {"z": Variable("z"), "xi": Variable(r"\xi"), "pt": PT}[self.variable]
 
     def entries(self, selected: Selected, events: Events) -> Entries:
         is_track = np.isin(abs(events.pid), TRACKS) & (abs(events.status) != DECAYED)

@@ -15,6 +15,7 @@ from scanengine.jets.events.measure import (
     JetMeasure,
     PtRange,
     Selected,
+    Variable,
     Window,
 )
 from scanengine.jets.events.record import DECAYED, Events
@@ -34,6 +35,9 @@ class PhotonJet(JetMeasure):
     isolation_radius: Annotated[float, Field(gt=0, le=1.5)] = 0.4
     delta_phi: Angle = BACK_TO_BACK
     normalise: str = "photon"
+
+    def x_variable(self) -> Variable:
+        return Variable(r"x_{\mathrm{J}\gamma}")
 
     def entries(self, selected: Selected, events: Events) -> Entries:
         event, rows = self._photons(events)

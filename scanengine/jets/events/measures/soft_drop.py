@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, FiniteFloat
 
-from scanengine.jets.events.measure import Entries, JetMeasure, Selected
+from scanengine.jets.events.measure import Entries, JetMeasure, Selected, Variable
 from scanengine.jets.events.record import Events
 
 
@@ -19,6 +19,9 @@ class SoftDrop(JetMeasure):
     z_cut: Annotated[float, Field(gt=0, lt=0.5)] = 0.1
     beta: Annotated[FiniteFloat, Field(ge=0)] = 0.0
     least_r_g: Annotated[FiniteFloat, Field(ge=0)] = 0.0
+
+    def x_variable(self) -> Variable:
+        return Variable({"z_g": "z_g", "r_g": "r_g", "theta_g": r"\theta_g"}[self.variable])
 
     def entries(self, selected: Selected, events: Events) -> Entries:
         from scanengine.jets.events.clustering import soft_drop  # FastJet is optional
