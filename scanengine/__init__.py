@@ -44,6 +44,8 @@ def __getattr__(name: str) -> Any:
     """Import the API on first use, because workers import this package and need none of it."""
     if name == "__version__":
         return import_module("importlib.metadata").version("scanengine")
+    if name == "plot":
+        return import_module("scanengine.plot")
     if name not in __all__:
         raise AttributeError(f"module 'scanengine' has no attribute '{name}'")
     return getattr(import_module("scanengine.api"), name)

@@ -279,13 +279,16 @@ def cancel(store: Study | File) -> bool:
 
 @_rare_collections()
 @_store_errors()
-def write_report(*stores: Study | File, output: File | None = None) -> Path:
+def write_report(
+    *stores: Study | File, output: File | None = None, corner: Sequence[str] = ()
+) -> Path:
     """Write the report of one store, or a comparison of several, with its figures and tables.
 
     Args:
         *stores: The stores, zip files or URLs of them, or the studies that made them.
         output: The report's folder. The default is NAME-report beside the first store, or in the
             current folder for a URL.
+        corner: The parameters and derived quantities of the corner plots, in their order.
 
     Returns:
         The path of the report's `index.html`.
@@ -301,7 +304,7 @@ def write_report(*stores: Study | File, output: File | None = None) -> Path:
     name = (
         first.name.removesuffix(".zip").removesuffix(".zarr") if len(paths) == 1 else "comparison"
     )
-    return write(paths, Path(output) if output else first.with_name(f"{name}-report"))
+    return write(paths, Path(output) if output else first.with_name(f"{name}-report"), corner)
 
 
 @_store_errors()

@@ -1,7 +1,7 @@
 """Read a store for a report or a verdict."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +37,22 @@ def read_results(path: StorePath, only: Sequence[str] = (), lazily: bool = False
                 raise
             continue
         if _is_unchanged(path, attrs):
-            tables = (listed[name]["attributes"] for name in names if name.startswith("batches"))
-            layouts = {k: v for table in tables for k, v in table.get("layouts", {}).items()}
+            layouts = _layouts({name: listed[name]["attributes"] for name in names})
             return Results(Path(path), attrs, _with_inherited_axes(groups), layouts)
     raise RunError(f"{path} keeps changing while it is read. Try again in a moment.")
+
+
+def results_of(tree: xr.DataTree, path: Path) -> Results:
+    """Return the results in an opened store, whose values are read when they are used."""
+    below = {node.path.strip("/"): node for node in tree.descendants}
+    groups = {name: n.to_dataset() for name, n in below.items() if not name.startswith(_UNREAD)}
+    layouts = _layouts({name: node.attrs for name, node in below.items()})
+    return Results(path, {str(key): value for key, value in tree.attrs.items()}, groups, layouts)
+
+
+def _layouts(attrs: Mapping[str, Mapping[Any, Any]]) -> dict[str, Any]:
+    tables = (own for group, own in attrs.items() if group.startswith("batches"))
+    return {name: layout for table in tables for name, layout in table.get("layouts", {}).items()}
 
 
 def _is_unchanged(path: StorePath, before: dict[str, Any]) -> bool:

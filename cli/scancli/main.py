@@ -121,9 +121,13 @@ def report(
     output: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: NAME-report.")
     ] = None,
+    corner: Annotated[
+        str, typer.Option(metavar="A,B,...", help="The quantities of the corner plots.")
+    ] = "",
 ) -> None:
     """Write one HTML page, with figures and tables beside it."""
-    print(f"Wrote {api.write_report(*stores, output=output)}")
+    quantities = corner.replace(",", " ").split()
+    print(f"Wrote {api.write_report(*stores, output=output, corner=quantities)}")
 
 
 @app.command()

@@ -30,8 +30,9 @@ simulator:
   predictions: PbPb2760_simulation
   data: PbPb2760_experiment
 
-observables:  # x is the centrality in percent
-  "*": {system: PbPb2760}
+observables:
+  "*": {system: PbPb2760, x_label: centrality (%)}
+  dET_deta: {y_label: '$dE_\mathrm{T}/d\eta$ (GeV)'}
   "d*": {group: yields}
   "*pT*": {group: momenta}
   "v?2": {group: flow}

@@ -19,6 +19,16 @@ simulator: {kind: tables, path: data/MATTERLBT1}
 observables:
   "*AuAu200*": {group: rhic}
   "*PbPb*": {group: lhc}
+  # These files are named for charged hadrons, but PHENIX measured neutral pions.
+  "PHENIX*_0to10_*": {label: "PHENIX Au–Au 200 GeV, 0–10%\n$\\pi^0$"}
+  "PHENIX*_40to50_*": {label: "PHENIX Au–Au 200 GeV, 40–50%\n$\\pi^0$"}
+
+labels:                     # for figures: derived quantities, groups, and the bands' constants
+  qhat: '$\hat{q}/T^3$'
+  rhic: RHIC
+  lhc: LHC
+  E: $p$ (GeV)
+  T: $T$ (GeV)
 
 emulator: {method: pca, kernel: matern52+white, n_pc: 3, split: system}
 

@@ -22,6 +22,7 @@ from scanengine.figures.chart import (
     Panel,
     colour,
 )
+from scanengine.figures.notation import equation, quantity
 from scanengine.figures.page import Models, Sections, examples
 from scanengine.figures.results import Results
 from scanengine.hashes import digest
@@ -248,7 +249,7 @@ def _stored(results: Results) -> dict[str, xr.Dataset]:
 
 def _charts(results: Results) -> Iterator[Chart]:
     for number, (name, band) in enumerate(_stored(results).items(), 1):
-        overview, zoom = _empty_panel(name, band, "prior"), _empty_panel(name, band, "posterior")
+        overview, zoom = (_empty_panel(results, name, part) for part in ("prior", "posterior"))
         _add_interval(overview, "prior", band["prior"], 0.95, GREY, 0.3)
         _add_interval(overview, "posterior", band["posterior"], 0.95, BLUE, 0.25)
         _add_interval(overview, "posterior", band["posterior"], 0.6, BLUE, 0.7)
@@ -256,15 +257,17 @@ def _charts(results: Results) -> Iterator[Chart]:
         zoom.line("median", band["x"], band["posterior"].sel(probability=0.5), INK, size=1)
         _add_published(zoom, band)
         gain = Panel(
-            overview.title, overview.x, Axis("information gain (nats)"), "information gain"
+            overview.title,
+            overview.x,
+            Axis("information gain (nats)", reaches=(0,)),
+            "information gain",
         )
         gain.line("gain", band["x"], band["information_gain"], BLUE, legend=False)
-        gain.rule("", y=0)
         attrs = band.attrs
         caption = f"{attrs['formula']} against {attrs['variable']}"
         caption += f", at {attrs['at']}." if attrs["at"] else "."
         caption += " The gain is the Kullback-Leibler divergence of the posterior from the prior."
-        yield Chart(f"band-{number}", name, caption, [overview, zoom, gain], aspect=0.85)
+        yield Chart(f"band-{number}", name, caption, [overview, zoom, gain], aspect=1)
 
 
 def _closure_chart(results: Results) -> Iterator[Chart]:
@@ -272,9 +275,9 @@ def _closure_chart(results: Results) -> Iterator[Chart]:
     for name, band in _stored(results).items():
         for fold in examples(band.sizes["point"], 3) if "truth" in band else ():
             one = band.isel(point=fold)
-            panels.append(panel := _empty_panel(name, band))
+            panels.append(panel := _empty_panel(results, name))
             point = f"point {one['point'].item()}"
-            panel.name, panel.title = f"{name}, {point}", f"{point}; {panel.title}".strip("; ")
+            panel.name, panel.title = f"{name}, {point}", f"{point}, {panel.title}".strip(", ")
             _add_interval(panel, "posterior", one["closure"], 0.9, BLUE, 0.3)
             panel.line("truth", one["x"], one["truth"], INK)
     if panels:
@@ -282,11 +285,19 @@ def _closure_chart(results: Results) -> Iterator[Chart]:
         yield Chart("closure-bands", "Closure of the bands", caption, panels, columns=3)
 
 
-def _empty_panel(name: str, band: xr.Dataset, part: str = "") -> Panel:
-    """Return a panel with the band's axes, whose title states the values held fixed."""
-    attrs = band.attrs
-    x = Axis(attrs["x_label"] or attrs["variable"], attrs["log"])
-    return Panel(attrs["at"], x, Axis(attrs["label"] or name), part or name)
+def _empty_panel(results: Results, name: str, part: str = "") -> Panel:
+    """Return a panel with a band's axes, whose title states the values held fixed."""
+    attrs = results[f"bands/{name}"].attrs
+    fixed = (each.split(" = ") for each in attrs["at"].split(", ") if each)
+    title = ", ".join(equation(results.label(key), value) for key, value in fixed)
+    x_label = attrs["x_label"] if attrs["x_label"] != attrs["variable"] else ""
+    x = Axis(
+        x_label or quantity(attrs["variable"]),
+        attrs["log"],
+        tuple(results[f"bands/{name}"]["x"].values[[0, -1]]),
+    )
+    y_label = attrs["label"] if attrs["label"] != attrs["formula"] else ""
+    return Panel(title, x, Axis(y_label or results.label(name)), part or name)
 
 
 def _add_interval(
@@ -321,12 +332,16 @@ def _add_published(panel: Panel, band: xr.Dataset) -> None:
 def _variant_chart(results: Results, kind: str) -> Iterator[Chart]:
     panels = []
     for name, band in _stored(results).items():
-        panels.append(panel := _empty_panel(name, band))
+        panels.append(panel := _empty_panel(results, name))
         for index, (label, row) in enumerate(
             variants.rows_of(results, kind, overlaid=True).items()
         ):
             _add_overlay(panel, label, band["variants"][row], index)
-    yield Chart(f"bands-{kind}", f"Bands with {variants.TITLES[kind]}", _OVERLAY, panels)
+    legend = variants.legend(results)
+    legend |= {f"{label}, 90%": f"{words}, 90%" for label, words in legend.items()}
+    if panels:
+        title = f"Bands with {variants.TITLES[kind]}"
+        yield Chart(f"bands-{kind}", title, _OVERLAY, panels, aspect=0.9, legend=legend)
 
 
 def _compared(models: Models) -> Iterator[Chart]:
@@ -335,8 +350,8 @@ def _compared(models: Models) -> Iterator[Chart]:
     for index, (model, results) in enumerate(models.items()):
         for name, band in _stored(results).items():
             key = (name, band.attrs["variable"], band.attrs["at"])
-            panel = panels.setdefault(key, _empty_panel(name, band, " ".join(key)))
+            panel = panels.setdefault(key, _empty_panel(results, name, " ".join(key)))
             _add_overlay(panel, model, band["posterior"], index)
             _add_published(panel, band)
     if panels:
-        yield Chart("bands", "Bands", _OVERLAY, list(panels.values()))
+        yield Chart("bands", "Bands", _OVERLAY, list(panels.values()), aspect=0.9)

@@ -11,7 +11,14 @@ from scanengine.analysis.base import Analysis, AnalysisRun
 from scanengine.arrays import Floats
 from scanengine.emulation.emulator import Emulator
 from scanengine.figures.chart import BLUE, ORANGE, Chart, Panel, colour
-from scanengine.figures.observables import ERROR_BARS, add_data, empty_panel
+from scanengine.figures.observables import (
+    ERROR_BARS,
+    RATIO,
+    add_data,
+    add_ratio,
+    columns_for,
+    empty_panel,
+)
 from scanengine.figures.page import Models, Sections
 from scanengine.figures.results import Results
 from scanengine.inference.assembly import reference_error
@@ -39,7 +46,7 @@ class Predictive(Analysis):
         return {self.name: xr.Dataset(arrays, coords)}
 
     def sections(self, results: Results) -> Sections:
-        return {"Model and data": [_chart(results)]}
+        return {"Model and data": _chart(results)}
 
     def compared_sections(self, models: Models) -> Sections:
         return {"Model and data": _compared(models)}
@@ -75,24 +82,29 @@ def _predict(
     return {key: (("bin", "probability")[: v.ndim], v) for key, v in arrays.items()}
 
 
-def _chart(results: Results) -> Chart:
+def _chart(results: Results) -> Iterator[Chart]:
     stored, panels = results["predictive"], []
     total, alone = (
-        stored[key].sel(probability=[0.05, 0.95]).values.T
+        stored[key].sel(probability=[0.05, 0.5, 0.95]).values.T
         for key in ("quantiles", "parameter_quantiles")
     )
-    central = stored["at_median"].values
-    for each in results.observables:
+    # The model at the parameters' medians would leave the bands of a curved posterior.
+    central = alone[1].clip(total[0], total[2])
+    for each in results.shown:
         panels.append(panel := empty_panel(results, each))
-        for name, (low, high), alpha in (("90%", total, 0.2), ("parameters alone", alone, 0.4)):
+        for name, (low, _, high), alpha in (("90%", total, 0.2), ("parameters alone", alone, 0.4)):
             panel.band(name, each.x, low[each.bins], high[each.bins], BLUE, alpha)
-        panel.line("at the medians", each.x, central[each.bins], BLUE, size=1, dashed=True)
+        panel.line("median", each.x, central[each.bins], BLUE, size=1)
         if "discrepancy" in stored:
             corrected = (stored["at_map"].values + stored["discrepancy"].values)[each.bins]
-            panel.line("best fit + discrepancy", each.x, corrected, ORANGE, size=1)
+            panel.line("best fit + discrepancy", each.x, corrected, ORANGE, size=1, dashed=True)
+        add_ratio(panel, results, each, central[each.bins])
         add_data(panel, results, each)
-    caption = "The model under the posterior. The outer band includes the emulator's error."
-    return Chart("predictions-posterior", "After calibration", caption + ERROR_BARS, panels)
+    caption = "The model under the posterior, with its central 90%. The outer band includes the "
+    caption += "emulator's error." + ERROR_BARS + RATIO
+    legend = {"90%": "90%, with emulator error", "parameters alone": "90%, parameters alone"}
+    words, columns = ("predictions-posterior", "After calibration"), columns_for(results.shown)
+    yield Chart(*words, caption, panels, columns, legend=legend)
 
 
 def _compared(models: Models) -> Iterator[Chart]:
@@ -100,13 +112,17 @@ def _compared(models: Models) -> Iterator[Chart]:
     fitted = [(i, *pair) for i, pair in enumerate(models.items()) if "predictive" in pair[1]]
     for index, model, results in fitted:
         low, high = results["predictive"]["quantiles"].sel(probability=[0.05, 0.95]).values.T
-        for each in results.observables:
+        for each in results.shown:
             panel = panels.setdefault(each.name, empty_panel(results, each))
             at = each.bins
             panel.band(f"{model}, 90%", each.x, low[at], high[at], colour(index), 0.3)
     for _, _, results in fitted:
-        for each in results.observables:
+        for each in results.shown:
             add_data(panels[each.name], results, each)
     if panels:
-        caption = "Posterior predictions, with observables matched by name."
-        yield Chart("predictions-posterior", "After calibration", caption, list(panels.values()))
+        caption = "Posterior predictions, with observables matched by name." + ERROR_BARS
+        words, columns = (
+            ("predictions-posterior", "After calibration"),
+            columns_for(fitted[0][2].shown),
+        )
+        yield Chart(*words, caption, list(panels.values()), columns)

@@ -17,6 +17,7 @@ from scanengine.figures.chart import (
     Panel,
     Style,
 )
+from scanengine.figures.notation import error_source
 from scanengine.figures.page import Sections
 from scanengine.figures.results import Results
 from scanengine.inference.context import Groups, on_worker
@@ -66,9 +67,17 @@ def _chart(results: Results) -> Iterator[Chart]:
     largest = np.argsort(-np.abs(pull))
     if not len(rows := largest[correlated[largest]][:_MOST_PULLS]):
         return
-    owners = [_shortened(owner) for owner in sources["data_set"].values[rows]]
+    owners = [_shortened(owner, {}) for owner in sources["data_set"].values[rows]]
     names = [f"{a}: {b}" for a, b in zip(owners, sources["source"].values[rows], strict=True)]
-    panel = Panel(x=Axis("pull"), y=Axis(categories=names), name="pulls")
+    titles = {each.name: each.words.in_one_line for each in results.observables}
+    labels = [
+        f"{_shortened(owner, titles)}: {error_source(source)}"
+        for owner, source in zip(
+            *(sources[k].values[rows] for k in ("data_set", "source")), strict=True
+        )
+    ]
+    across = Axis("pull (standard deviations)")
+    panel = Panel(x=across, y=Axis(categories=names, category_labels=labels), name="pulls")
     panel.rule("before the fit", GREY, x=[-1, 1])
     x, error = pull[rows], std[rows]
     style, y = Style(BLUE, size=4.5, bar=1), np.arange(len(rows))
@@ -80,6 +89,7 @@ def _chart(results: Results) -> Iterator[Chart]:
     yield Chart("pulls", "Pulls of the error sources", caption, [panel])
 
 
-def _shortened(data_sets: str) -> str:
+def _shortened(data_sets: str, titles: dict[str, str]) -> str:
     first, *others = data_sets.split(", ")
+    first = titles.get(first, first)
     return f"{first} and {len(others)} more" if others else first

@@ -13,7 +13,7 @@ from scanengine.analysis.predictive import predictive_bands
 from scanengine.arrays import Bools, Floats
 from scanengine.emulation.emulator import Emulator
 from scanengine.figures.chart import BLUE, ORANGE, Chart
-from scanengine.figures.observables import ERROR_BARS, add_data, empty_panel
+from scanengine.figures.observables import ERROR_BARS, RATIO, add_data, add_ratio, empty_panel
 from scanengine.figures.results import Results
 from scanengine.figures.table import Table
 from scanengine.inference.problem import Problem
@@ -116,14 +116,17 @@ def left_out(results: Results) -> Iterator[Chart | Table]:
     caption = "The data that a variant did not fit, against its prediction for them."
     yield Table("left-out", "Data left out", caption, header, cells)
     for number, row in enumerate(rows[stored["kind"].values[rows] == "named"], 1):
-        low, high = stored["prediction"][row].sel(probability=[0.05, 0.95]).values.T
+        low, median, high = stored["prediction"][row].sel(probability=[0.05, 0.5, 0.95]).values.T
         panels = []
-        for each in (each for each in results.observables if left[row, each.bins].any()):
+        for each in (each for each in results.shown if left[row, each.bins].any()):
             panels.append(panel := empty_panel(results, each))
             panel.band("90%", each.x, low[each.bins], high[each.bins], BLUE, 0.3)
+            panel.line("median", each.x, median[each.bins], BLUE, size=1)
+            add_ratio(panel, results, each, median[each.bins])
             add_data(panel, results, each)
             unseen = each.bins[left[row, each.bins]]
             x, y = (results["measurements"][key].values[unseen] for key in ("x", "value"))
             panel.points("left out", x, y, ORANGE)
         caption = "Its prediction, with the emulator's error, where it left data out." + ERROR_BARS
-        yield Chart(f"left-out-{number}", f"Predicted by {names[row]}", caption, panels)
+        if panels:
+            yield Chart(f"left-out-{number}", f"Predicted by {names[row]}", caption + RATIO, panels)

@@ -11,7 +11,8 @@ from scanengine.arrays import Floats
 from scanengine.emulation.emulator import Emulator
 from scanengine.emulation.sobol import sobol_indices
 from scanengine.figures.chart import Axis, Chart, Panel, colour
-from scanengine.figures.page import Sections
+from scanengine.figures.notation import without_unit
+from scanengine.figures.page import Sections, at_most
 from scanengine.figures.results import Results
 from scanengine.figures.table import Cell, Rounded, Table
 from scanengine.inference.assembly import free_names, read_prior
@@ -48,16 +49,18 @@ def _figures(results: Results) -> Iterator[Chart | Table]:
     names = results["sobol"]["parameter"].values.tolist()
     drawn = np.sort(np.argsort(-np.nansum(total, axis=1))[:_MOST_DRAWN])
     panels, rows = [], list[list[Cell]]()
-    for each in results.observables:
-        panels.append(panel := Panel(each.name, each.x_axis, Axis("share", limits=(-0.03, 1.03))))
+    (shown, rest), y = at_most(results), Axis("total Sobol index", limits=(-0.03, 1.03))
+    for each in shown:
+        panels.append(panel := Panel(each.words.full_title, each.x_axis, y, each.name))
         for index, row in enumerate(drawn):
-            label = results.parameters[names[row]].label
-            panel.line(label, each.x, total[row, each.bins], colour(index))
+            panel.line(names[row], each.x, total[row, each.bins], colour(index))
+    for each in results.observables:
         if len(bins := each.bins[np.isfinite(total[:, each.bins]).all(axis=0)]):
             for kind, shares in (("total", total), ("first order", first)):
                 rows.append([each.name, kind, *(Rounded(s, 0.1) for s in shares[:, bins].mean(1))])
     caption = "The share of a bin's variance under the prior in which a parameter takes part."
     caption += f" Drawn for the {len(drawn)} that matter most." * (len(names) > len(drawn))
-    yield Chart("sobol", "Total Sobol indices", caption, panels)
+    legend = {name: without_unit(results.parameters[name].label) for name in names}
+    yield Chart("sobol", "Total Sobol indices", caption + rest, panels, legend=legend)
     caption = "Means over the bins. A first-order index leaves out a parameter's interactions."
     yield Table("sobol", "Sobol indices", caption, ("observable", "index", *names), rows)

@@ -37,6 +37,7 @@ from scanengine.seeds import stream
 
 _ESS = 1000
 _DRAWS = 2000
+_MOST_DRAWN = 54  # data sets, which fill a page
 _SMALLEST_P, _LARGEST_SIGMA = 0.01, 3  # beyond these, the summary asks to check the fit
 _FALSE_ALARMS = 0.05  # the share of sound studies in which some data set may pass the limit
 
@@ -205,13 +206,18 @@ def _table(results: Results) -> Table:
 
 def _chart(results: Results) -> Iterator[Chart]:
     sets = results["tension"]
-    sigma, fitted = sets["tension_sigma"].values, sets["fitted"].values
-    if np.isfinite(sigma).sum() < 2:
+    if np.isfinite(sets["tension_sigma"].values).sum() < 2:
         return
-    names = Axis(categories=sets["data_set"].values.tolist())
+    known = set(sets["data_set"].values.tolist())
+    titles = {each.name: each.words.in_one_line for each in results.shown if each.name in known}
+    sets = sets.sel(data_set=list(titles))
+    sets = sets.isel(data_set=np.sort(np.argsort(-sets["tension_sigma"].values)[:_MOST_DRAWN]))
+    sigma, fitted, drawn = (sets[key].values for key in ("tension_sigma", "fitted", "data_set"))
+    names = Axis(categories=drawn.tolist(), category_labels=[titles[name] for name in drawn])
     panel = Panel(x=Axis("tension (standard deviations)"), y=names, name="tension")
     panel.rule("", x=[0, tension_limit(sigma)])
     for name, chosen, shade in (("fitted", fitted, BLUE), ("not fitted", ~fitted, PINK)):
         panel.points(name, sigma[chosen], np.flatnonzero(chosen), shade, size=5)
     caption = "Each data set against its prediction from the other fitted ones."
+    caption += f" The {len(drawn)} largest are drawn." * (len(drawn) < len(titles))
     yield Chart("tension", "Tension", caption, [panel])

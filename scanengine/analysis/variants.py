@@ -16,7 +16,8 @@ from scanengine.analysis.base import Analysis, AnalysisRun
 from scanengine.arrays import Bools, Floats
 from scanengine.emulation.emulator import Emulator
 from scanengine.figures.chart import Chart, Panel
-from scanengine.figures.corner import READABLE_CORNER, Draws, corner, marginals, pair
+from scanengine.figures.corner import READABLE_CORNER, Draws, corner, marginals, narrowest, pair
+from scanengine.figures.density import LEVELS
 from scanengine.figures.page import (
     SUBSET_TITLES,
     Finding,
@@ -53,6 +54,7 @@ TITLES = SUBSET_TITLES | {
     "discrepancy": "and without a discrepancy term",
 }
 
+_UNCONVERGED = " (not converged)"
 _AT = ("analyses", "variants")
 _DRAWS = 4000
 _STEPS = 60
@@ -240,8 +242,8 @@ def by_heading(
 ) -> Sections:
     """Sort `figures(results, kind)` of each stored kind of variant under the page's headings."""
     stored = results["variants"]["kind"].values if "variants" in results else ()
-    items = {kind: list(figures(results, kind)) for kind in TITLES if kind in stored}
-    selected = items.pop("groups", []) + items.pop("named", [])
+    items = {kind: figures(results, kind) for kind in TITLES if kind in stored}
+    selected = chain(items.pop("groups", ()), items.pop("named", ()))
     return {"Sensitivity": selected, "Stability": chain(*items.values())}
 
 
@@ -253,17 +255,24 @@ def rows_of(results: Results, kind: str, overlaid: bool = False) -> dict[str, in
     rows = np.flatnonzero(np.isin(kinds, ["all", kind])).tolist()
     if overlaid and kind == "groups":  # The single groups come before their combinations.
         rows = rows[:_MOST_OVERLAID]
-    return {str(names[row]) + " (not converged)" * (not converged[row]): row for row in rows}
+    return {str(names[row]) + _UNCONVERGED * (not converged[row]): row for row in rows}
+
+
+def legend(results: Results) -> dict[str, str]:
+    """Return what figures show for each label of `rows_of`."""
+    names = results["variants"]["variant"].values.tolist()
+    return {n + end: results.subset_label(n) + end for n in names for end in ("", _UNCONVERGED)}
 
 
 def _figures(results: Results, kind: str) -> Iterator[Chart | Table]:
-    axes, sets = results.axes(results.free), _draws(results, rows_of(results, kind, overlaid=True))
+    names = list(results.quantities) or results.free
+    axes, sets = results.axes(names), _draws(results, rows_of(results, kind, overlaid=True))
     words = (f"posterior-{kind}", f"Posterior with {TITLES[kind]}", "The main posterior is filled.")
-    if len(axes) > READABLE_CORNER:
-        yield Chart(*words, marginals(axes, sets), aspect=0.6)
+    if len(axes) > READABLE_CORNER and not results.quantities:
+        yield Chart(*words, marginals(axes, sets), legend=legend(results))
     else:
-        yield corner(*words, axes, sets)
-    if kind == "groups" and len(axes) > 1:
+        yield replace(corner(*words, axes, sets), legend=legend(results))
+    if kind == "groups" and len(results.free) > 1:
         yield _one_by_one(results)
     quantiles, cells = results["variants"]["quantiles"], list[list[Cell]]()
     for name in quantiles["quantity"].values.tolist():
@@ -282,24 +291,19 @@ def _draws(results: Results, rows: dict[str, int]) -> dict[str, Draws]:
 
 
 def _one_by_one(results: Results) -> Chart:
-    axes = results.axes(_narrowest(results))
+    axes = results.axes(
+        results.quantities if len(results.quantities) == 2 else narrowest(results, 2)
+    )
     (main, filled), *others = _draws(results, rows_of(results, "groups")).items()
     panels: list[Panel] = []
     for label, draws in others:
-        panels.append(panel := pair(axes, {main: filled, label: draws}))
-        panel.title = panel.name = label
+        panels.append(panel := pair(axes, {main: filled, label: draws}, legend=True))
+        panel.title, panel.name = legend(results)[label], label
     caption = (
         "The 68% and 95% regions from each group or combination (lines) and from all data "
         "(filled), for the two parameters that are constrained best."
     )
-    return Chart("posterior-each-group", "Each group against all data", caption, panels)
-
-
-def _narrowest(results: Results) -> list[str]:
-    """Return the two parameters whose posteriors take up least of their ranges."""
-
-    def share(name: str) -> float:
-        axis = results.parameters[name]
-        return float(axis.warp(results.draws[name]).std() / np.ptp(axis.warp(axis.limits or ())))
-
-    return [name for name in results.free if name in sorted(results.free, key=share)[:2]]
+    shown = {f"{label} {p:.0%}": f"group alone, {p:.0%}" for label, _ in others for p in LEVELS}
+    shown |= {f"{main} {p:.0%}": f"all data, {p:.0%}" for p in LEVELS}
+    words = ("posterior-each-group", "Each group against all data", caption)
+    return Chart(*words, panels, aspect=0.9, legend=shown)

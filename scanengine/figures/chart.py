@@ -1,6 +1,6 @@
 """What a figure shows: panels, their axes, and marks that hold the numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,13 +12,15 @@ from scanengine.arrays import Floats
 INK, GREY = "#1c2430", "#8a94a3"
 # After Okabe and Ito, whose colours stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, PINK = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
-_COLOURS = (BLUE, ORANGE, GREEN, PINK, "#e69f00", "#56b4e9", "#6a4c93", "#8c6d31", INK, GREY)
+COLOURS = (BLUE, ORANGE, GREEN, PINK, "#e69f00", "#56b4e9", "#6a4c93", "#8c6d31", INK, GREY)
 
-Kind = Literal["line", "band", "points", "steps", "bars", "rule", "outline", "region", "cells"]
+Kind = Literal[
+    "line", "band", "points", "boxes", "steps", "bars", "rule", "outline", "region", "cells"
+]
 
 
 def colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+    return COLOURS[index % len(COLOURS)]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class Axis:
     categories: Sequence[str] = ()
     integer: bool = False
     density: bool = False  # starts at zero and has no ticks
+    share: str = ""  # In a chart, the axes that have the same word here get one range.
+    always_shares: bool = False  # even if its own marks would fill only a small part of that
+    reaches: tuple[float, ...] = ()  # values that it shows besides those of its marks
+    category_labels: Sequence[str] = ()  # for the figure, where the CSV file has `categories`
+
+    @property
+    def shown(self) -> Sequence[str]:
+        return self.category_labels or self.categories
 
     def warp(self, values: ArrayLike) -> Floats:
         """Return the values, or their decimal logarithms if the axis is logarithmic."""
@@ -45,7 +55,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Style:
-    """A style says how a mark looks. A colour map as `colour` runs over the curves or over `z`."""
+    """A style says how a mark looks under default rcParams. For cells, `colour` is a map."""
 
     colour: str = INK
     alpha: float = 1.0
@@ -55,6 +65,7 @@ class Style:
     dashed: bool = False
     legend: bool = True
     outliers: bool = False  # the axes need not reach its most extreme values
+    whole_bars: bool = True  # the y axis must reach the ends of even its longest bars
 
 
 @dataclass(frozen=True)
@@ -82,6 +93,7 @@ class Panel:
     name: str = ""
     colour_scale: Axis | None = None  # of `z`, with limits
     marks: list[Mark] = field(default_factory=list)
+    ratio: "Panel | None" = None  # a lower panel on the same x axis
 
     def add(self, kind: Kind, name: str, style: Style, **numbers: ArrayLike | None) -> None:
         """Add a mark, unless it is empty or the panel already has it."""
@@ -121,7 +133,8 @@ class Panel:
         """Add points with error bars, joined by a line; `index` sets it apart from other curves."""
         nudge = (1.5 * ((index + 1) // 2 % 4) * (-1) ** index, 0)
         self.points(name, x, y, colour(index), error, size=3, nudge=nudge)
-        self.line(name, x, y, colour(index), size=1, nudge=nudge)
+        if np.size(x) > 1:
+            self.line(name, x, y, colour(index), size=1, nudge=nudge)
 
     def histogram(
         self, name: str, edges: Floats, y: ArrayLike, colour: str, fill: bool = True
@@ -145,3 +158,5 @@ class Chart:
     columns: int = 0  # 0: as many as suit the number of panels
     aspect: float = 0.72  # height over width of a panel
     corner: bool = False
+    legend: Mapping[str, str] = field(default_factory=dict)  # what it shows for a mark's name
+    note: str = ""  # small words in a corner of the figure

@@ -10,7 +10,7 @@ from scanengine.arrays import Floats
 from scanengine.figures.chart import Axis
 
 LEVELS = (0.95, 0.68)
-DENSITY = Axis(density=True)
+DENSITY = Axis("probability density", density=True)
 
 _RIDGE = 0.8  # a correlation
 

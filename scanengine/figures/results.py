@@ -1,7 +1,9 @@
 """What a store holds, read at one moment."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,23 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from scanengine.arrays import Floats, Ints
+from scanengine.arrays import Bools, Floats, Ints
+from scanengine.errors import InputError, suggest
+from scanengine.figures import notation
 from scanengine.figures.chart import Axis
+from scanengine.figures.titles import Words, words_of
 from scanengine.study.categories import BY_VALUE, categories
 from scanengine.study.parameters import spelling
+
+_SUBSETS = {
+    "all": "main fit",
+    "length=0": "uncorrelated",
+    "length=inf": "fully correlated",
+    "length": "correlation length {0}",
+    "events": "{1:.3g}% of the events",
+    "noise": "added noise of {0}",
+    "discrepancy": "{0} discrepancy",
+}
 
 
 @dataclass(frozen=True)
@@ -22,8 +37,10 @@ class StoredObservable:
     name: str
     bins: Ints
     x: Floats
+    x_low: Floats
+    x_high: Floats
     x_axis: Axis
-    y_label: str
+    words: Words
 
 
 @dataclass(frozen=True)
@@ -34,6 +51,8 @@ class Results:
     attrs: dict[str, Any]
     groups: dict[str, xr.Dataset]
     layouts: dict[str, Any] = field(default_factory=dict)  # The shapes of outputs, by name.
+    only: Sequence[str] = ()  # The names or patterns of the observables that figures show.
+    quantities: Sequence[str] = ()  # Those that the user wants in corner plots.
 
     def __contains__(self, group: str) -> bool:
         return group in self.groups
@@ -75,9 +94,25 @@ class Results:
         )
         discrete = {*self["design"].attrs.get("whole", ()), *self["design"].attrs.get("words", ())}
         return {
-            name: Axis(label, log, (low, high), integer=name in discrete)
+            name: Axis(self.label(name, label), log, (low, high), integer=name in discrete)
             for name, label, log, low, high in zip(*columns, strict=True)
         }
+
+    def label(self, name: str, own: str = "") -> str:
+        """Return what figures call a parameter, a derived quantity or a band's constant."""
+        return own if own and own != name else self._labels.get(name) or notation.symbol(name)
+
+    def subset_label(self, name: str) -> str:
+        """Return what a legend calls a variant of the posterior or of the closure tests."""
+        kind, _, size = name.partition("=")
+        if name == "all" or (kind in _SUBSETS and re.fullmatch(r"[\d.e+-]+%?|inf", size)):
+            words = _SUBSETS.get(name) or _SUBSETS[kind]
+            return words.format(size, 100 * float(size or 0) if kind == "events" else 0)
+        return " + ".join(self._labels.get(group, group) for group in name.split("+"))
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return dict(self.study.get("labels", {}))
 
     def words(self, name: str) -> list[str]:
         """Return the values of a parameter for which 0, 1, ... stand, or none if it is a number."""
@@ -92,7 +127,7 @@ class Results:
 
     def axes(self, quantities: Sequence[str]) -> dict[str, Axis]:
         """Return an axis for each quantity. That of a parameter spans the range of its prior."""
-        axes = {name: self.parameters.get(name, Axis(name)) for name in quantities}
+        axes = {name: self.parameters.get(name, Axis(self.label(name))) for name in quantities}
         for name, settings in self.study.get("parameters", {}).items():
             if name in axes and (ends := (settings.get("prior") or {}).get("range")):
                 axes[name] = replace(axes[name], limits=(ends[0], ends[1]))
@@ -114,17 +149,60 @@ class Results:
         return [*self.free, *self["posterior"].attrs["derived"]]
 
     @cached_property
+    def simulated(self) -> Floats:
+        """These are the (point, bin) predictions."""
+        return self["predictions"]["value"].values
+
+    @cached_property
+    def measured(self) -> tuple[Floats, Floats, Floats, Bools]:
+        """These are each bin's datum, its statistical and total error, and whether it is fitted."""
+        data = self["measurements"]
+        total = np.sqrt(np.diag(data["covariance"].values))
+        return data["value"].values, data["statistical"].values, total, data["fitted"].values
+
+    @cached_property
     def observables(self) -> list[StoredObservable]:
+        """These are all observables, in the store's order."""
         table = self["predictions"]
-        names, x, x_label, y_label = (
-            table[key].values for key in ("observable", "x", "x_label", "y_label")
-        )
-        observables = []
-        for name in dict.fromkeys(names.tolist()):
-            bins = np.flatnonzero(names == name)
-            axis = Axis(str(x_label[bins[0]]) or "x", _suits_log(x[bins]))
-            observables.append(StoredObservable(name, bins, x[bins], axis, str(y_label[bins[0]])))
+        names, x, low, high = (table[key].values for key in ("observable", "x", "x_low", "x_high"))
+        bins = {name: np.flatnonzero(names == name) for name in dict.fromkeys(names.tolist())}
+        texts = {key: table[key].values for key in ("system", "x_label", "y_label")}
+        tables = {name: {k: str(v[at[0]]) for k, v in texts.items()} for name, at in bins.items()}
+        words, observables = words_of(tables, self.attrs), []
+        is_log: dict[tuple[str, str], bool] = {}  # A family follows its first member.
+        for name, at in bins.items():
+            label = words[name].x_label or self._x_label(name, x[at], low[at])
+            log = is_log.setdefault((words[name].family, label), _suits_log(x[at]))
+            is_whole = bool((x[at] % 1 == 0).all() and np.isnan(low[at]).all())
+            share = f"{words[name].family}: {label}"
+            ends = (low[at].min(), high[at].max())
+            axis = Axis(label, log and x[at].min() > 0, integer=is_whole, share=share)
+            axis = replace(axis, reaches=ends) if np.isfinite(axis.warp(ends)).all() else axis
+            observables.append(
+                StoredObservable(name, at, x[at], low[at], high[at], axis, words[name])
+            )
         return observables
+
+    def _x_label(self, name: str, x: Floats, low: Floats) -> str:
+        """Name an x that no table or measure names."""
+        if (x == np.arange(len(x))).all():
+            return "bin"
+        if len(dims := self.layouts.get(name, {}).get("dims") or ()) == 1:
+            return notation.quantity(dims[0])
+        return "bin centre" if np.isfinite(low).all() else "$x$"
+
+    @cached_property
+    def shown(self) -> list[StoredObservable]:
+        """These are the observables for figures: as the user lists them, or in natural order."""
+        ordered = sorted(self.observables, key=lambda each: each.words.rank)
+        chosen: dict[str, StoredObservable] = {}
+        for key in self.only:
+            own = {e.name: e for e in ordered if e.name == key or fnmatchcase(e.name, key)}
+            if not own:
+                names = [each.name for each in ordered]
+                raise InputError("observables", f"there is no '{key}'", suggest(key, names))
+            chosen |= own
+        return list(chosen.values()) or ordered
 
 
 def _suits_log(x: Floats) -> bool:

@@ -84,7 +84,8 @@ def shown(cell: Cell) -> str:
 
 def chart_csv(chart: Chart) -> bytes:
     """Return a chart's numbers as CSV, with one row for each point that is drawn."""
-    marks = [(panel, mark) for panel in chart.panels if panel for mark in panel.marks]
+    panels = [each for panel in chart.panels if panel for each in (panel, panel.ratio) if each]
+    marks = [(panel, mark) for panel in panels for mark in panel.marks]
     columns = [key for key in _COLUMNS if any(key in mark.numbers for _, mark in marks)]
     rows = (row for panel, mark in marks for row in _mark_rows(panel, mark, columns))
     return _csv([["panel", "series", "mark", "curve", *columns], *rows])
@@ -120,9 +121,14 @@ def _csv(rows: Iterable[Sequence[Any]]) -> bytes:
 def _latex_cell(cell: Cell) -> str:
     text = shown(cell)
     if isinstance(cell, str):
-        return "".join(map(_latex_letter, text))
+        return latex_text(text)
     text = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text).replace("inf", r"\infty")
     return f"${text}$" if text else ""
+
+
+def latex_text(text: str) -> str:
+    """Return the LaTeX that prints this text as it is."""
+    return "".join(map(_latex_letter, text))
 
 
 def _latex_letter(letter: str) -> str:

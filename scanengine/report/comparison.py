@@ -10,8 +10,9 @@ import numpy as np
 from scanengine.analysis.registry import ANALYSES
 from scanengine.errors import InputError
 from scanengine.figures.chart import Axis, Chart
-from scanengine.figures.corner import corner, marginals
+from scanengine.figures.corner import READABLE_CORNER, corner, marginals
 from scanengine.figures.page import Finding, Models, interval
+from scanengine.figures.results import Results
 from scanengine.figures.table import Table
 from scanengine.reading import read_results
 from scanengine.verdicts import summary
@@ -19,11 +20,15 @@ from scanstore.layout import StorePath
 
 
 def read(stores: Sequence[StorePath]) -> Models:
-    """Read the stores, and name each by its study or, where names repeat, by its path."""
+    """Read the stores, and return them by name."""
     for index, store in enumerate(stores):
         if Path(store).resolve() in [Path(other).resolve() for other in stores[:index]]:
             raise InputError(store, "this store is given twice", "Name each store once.")
-    models = [read_results(store) for store in stores]
+    return named([read_results(store) for store in stores])
+
+
+def named(models: Sequence[Results]) -> Models:
+    """Name each model by its study or, where names repeat, by its path."""
     counts = Counter(results.name for results in models)
     return {r.name if counts[r.name] == 1 else str(r.path): r for r in models}
 
@@ -47,11 +52,15 @@ def posteriors(models: Models) -> Iterator[Chart | Table]:
         return
     axes = {quantity: _common_axis(fitted, quantity) for quantity in uses}
     free = {quantity for results in fitted.values() for quantity in results.free}
-    if shared := {q: axis for q, axis in axes.items() if q in free and uses[q] > 1}:
-        caption = "The parameters that the models share, matched by name."
+    first = next(iter(fitted.values()))
+    common = [quantity for quantity in axes if quantity in free and uses[quantity] > 1]
+    if shared := {q: axes[q] for q in first.quantities or common[:READABLE_CORNER]}:
+        caption = "Quantities are matched by name."
+        if not first.quantities and len(common) > READABLE_CORNER:
+            caption += f" The first {READABLE_CORNER} are drawn; --corner chooses others."
         yield corner("posterior", "Posteriors", caption, shared, sets)
     caption, panels = "All parameters and derived quantities.", marginals(axes, sets)
-    yield Chart("posterior-marginals", "Each quantity alone", caption, panels, aspect=0.6)
+    yield Chart("posterior-marginals", "Each quantity alone", caption, panels)
     rows = [
         (quantity, *(interval(r, quantity) if quantity in r.draws else "" for r in fitted.values()))
         for quantity in uses

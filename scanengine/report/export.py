@@ -6,7 +6,6 @@ import xarray as xr
 
 from scanengine.arrays import Floats
 from scanengine.errors import InputError
-from scanengine.figures.results import StoredObservable
 from scanengine.formats import jetscape
 from scanengine.formats.export import export_tables
 from scanengine.reading import read_results
@@ -34,14 +33,14 @@ def write(store: StorePath, folder: Path) -> None:
         for path, observable in zip(tables, results.observables, strict=True):
             data = results["measurements"].isel(bin=observable.bins, bin_other=observable.bins)
             if data["value"].notnull().any():
-                _write_measurement(path, observable, data)
+                _write_measurement(path, data)
 
 
-def _write_measurement(path: Path, observable: StoredObservable, data: xr.Dataset) -> None:
+def _write_measurement(path: Path, data: xr.Dataset) -> None:
     """Add the data to the table of bins at `path`, and write the covariance beside it."""
     x, low, high = (data[key].values for key in ("x", "x_low", "x_high"))
     words = data.isel(bin=0)
-    x_label, y_label = words["x_label"].item(), "_".join(observable.y_label.split())
+    x_label, y_label = words["x_label"].item(), "_".join(words["y_label"].item().split())
     jetscape.write_data(
         path,
         data["value"].values,

@@ -1,6 +1,8 @@
 """`scan report`: one page, with its figures and tables in files beside it."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
@@ -9,14 +11,15 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from scanengine.analysis.registry import ANALYSES, stored_analyses
+from scanengine.errors import InputError, suggest
 from scanengine.figures.chart import Chart
 from scanengine.figures.page import Finding, Models, Sections
 from scanengine.figures.results import Results
-from scanengine.figures.table import Table, chart_csv, shown
+from scanengine.figures.table import Table, shown
 from scanengine.reading import read_results
 from scanengine.report import comparison
 from scanengine.report.folder import publish
-from scanengine.report.plot.layout import draw
+from scanengine.report.pictures import Picture, early_start, pictures
 from scanengine.report.sections import (
     closure,
     delta,
@@ -33,25 +36,44 @@ from scanengine.report.sections import (
 from scanengine.verdicts import summary
 from scanstore.integrity import damage_warning, damaged
 from scanstore.layout import StorePath
+from scanstore.reading import groups
 
-_PIXELS_PER_POINT = 1.4
 
-
-def write(stores: Sequence[StorePath], output: Path) -> Path:
+def write(stores: Sequence[StorePath], output: Path, corner: Sequence[str] = ()) -> Path:
     """Write the report of one store, or the comparison of several; return its `index.html`."""
+    is_large = "holdout" in groups(stores[0])  # An emulator brings many figures.
+    with early_start() if is_large else nullcontext():
+        written = _files(stores, corner)
+    publish(output, written)
+    return output / "index.html"
+
+
+def _files(stores: Sequence[StorePath], corner: Sequence[str]) -> dict[str, bytes]:
     if len(stores) == 1:
-        results = read_results(stores[0])
+        (results,) = with_quantities({"": read_results(stores[0])}, corner, "--corner").values()
         findings = [*_damage(stores), *summary.findings(results)]
         written = render(results.name, findings, sections(results))
         for label, own in results.by_value.items():
             page = render(f"{results.name}, {label}", summary.findings(own), sections(own))
             written = {f"values/{label}/{name}": file for name, file in page.items()} | written
     else:
-        models = comparison.read(stores)
+        models = with_quantities(comparison.read(stores), corner, "--corner")
         findings = [*_damage(stores), *comparison.findings(models)]
         written = render(" and ".join(models), findings, compared(models))
-    publish(output, written)
-    return output / "index.html"
+    return written
+
+
+def with_quantities(models: Models, names: Sequence[str], where: str) -> Models:
+    """Return the models with these quantities chosen for their corner plots."""
+    views = [view for results in models.values() for view in (results, *results.by_value.values())]
+    known = [name for view in views if "posterior" in view for name in view.varied]
+    known = known or [name for view in views if "design" in view for name in view.parameters]
+    for name in names:
+        if name not in known:
+            found = f"'{name}' is neither a free parameter nor a derived quantity"
+            raise InputError(where, found, suggest(name, dict.fromkeys(known)))
+    chosen = list(dict.fromkeys(names))
+    return {name: replace(results, quantities=chosen) for name, results in models.items()}
 
 
 def _damage(stores: Sequence[StorePath]) -> list[Finding]:
@@ -97,10 +119,11 @@ def _joined(*parts: Sections) -> Sections:
 def render(title: str, findings: Iterable[Finding], parts: Sections) -> dict[str, bytes]:
     """Return all files of the report by relative path, the page last."""
     written: dict[str, bytes] = {}
+    listed = {heading: own for heading, items in parts.items() if (own := list(items))}
+    drawn = pictures([item for item in chain(*listed.values()) if isinstance(item, Chart)])
     shown_parts = {
-        heading: entries
-        for heading, items in parts.items()
-        if (entries := [_entry(item, written) for item in items])
+        heading: [_entry(item, drawn, written) for item in items]
+        for heading, items in listed.items()
     }
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["shown"] = shown
@@ -109,14 +132,14 @@ def render(title: str, findings: Iterable[Finding], parts: Sections) -> dict[str
     return written | {"index.html": page.encode()}
 
 
-def _entry(item: Chart | Table, written: dict[str, bytes]) -> dict[str, Any]:
+def _entry(
+    item: Chart | Table, drawn: dict[str, Picture], written: dict[str, bytes]
+) -> dict[str, Any]:
     """Add the item's files to `written`, and return what the template needs."""
     if isinstance(item, Table):
-        stem, size = f"tables/{item.name}", None
-        contents = {"csv": item.to_csv(), "tex": item.to_latex()}
+        stem, images = f"tables/{item.name}", {}
+        contents = {".csv": item.to_csv(), ".tex": item.to_latex()}
     else:
-        picture = draw(item)
-        stem, contents = f"figures/{item.name}", picture.files | {"csv": chart_csv(item)}
-        size = [round(_PIXELS_PER_POINT * side) for side in (picture.width, picture.height)]
-    written.update({f"{stem}.{extension}": content for extension, content in contents.items()})
-    return {"item": item, "stem": stem, "size": size}
+        stem, (contents, images) = f"figures/{item.name}", drawn[item.name]
+    written.update({stem + ending: content for ending, content in contents.items()})
+    return {"item": item, "stem": stem, "images": images}

@@ -15,7 +15,7 @@ from scanengine import reading
 from scanengine.emulation.emulator import fit_emulator
 from scanengine.reading import read_results
 from scanengine.report.page import sections, write
-from scanengine.report.plot.layout import draw
+from scanengine.report.pictures import picture
 from scanengine.report.sections import media
 from scanengine.verdicts.summary import findings
 from scanstore import open_group
@@ -257,7 +257,7 @@ def test_only_a_few_finished_media_are_read(altered):
     assert lines[0].numbers["y"] == pytest.approx(0.4 / tau[:6] ** (1 / 3))
     cells = maps.panels[0].marks[0].numbers
     assert cells["z"][(cells["x"] == 0) & (cells["y"] == 3)] == pytest.approx(0.4 * np.exp(-0.3))
-    assert draw(maps).files["png"]
+    assert picture(maps, {}).files[".png"]
 
 
 def test_the_manual_maps_every_figure_of_the_papers_to_one_that_exists(report, comparison):

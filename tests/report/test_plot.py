@@ -1,20 +1,24 @@
 import csv
 import io
+import shutil
+import subprocess
+import warnings
 
 import matplotlib as mpl
 import numpy as np
 import pytest
-from matplotlib.image import imread
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.path import Path
 from scipy.stats import chi2, norm, truncnorm
 
 from scanengine.figures.chart import Axis, Chart, Panel, Style
 from scanengine.figures.corner import corner
 from scanengine.figures.density import LEVELS, histogram, regions
+from scanengine.figures.pages import pages
 from scanengine.figures.table import chart_csv
-from scanengine.report.plot import text
-from scanengine.report.plot.layout import draw
-from scanengine.report.plot.scale import Scale
+from scanengine.report.drawing import text
+from scanengine.report.drawing.figure import draw
+from scanengine.report.pictures import picture
 from scanengine.report.sections.delta import gaussian_delta
 
 
@@ -22,8 +26,15 @@ def chart_of(*panels):
     return Chart("name", "Title", "Caption", panels)
 
 
+def drawn(chart):
+    figure = draw(pages(chart)[0])
+    figure.canvas = FigureCanvasAgg(figure)
+    figure.canvas.draw()
+    return figure
+
+
 def pixels(chart):
-    return imread(io.BytesIO(draw(chart).files["png"]))[..., :3]
+    return np.asarray(drawn(chart).canvas.buffer_rgba())[..., :3] / 255
 
 
 def centre(image, colour):
@@ -35,11 +46,11 @@ def centre(image, colour):
 def test_a_point_is_drawn_where_its_value_lies(log, share):
     panel = Panel(x=Axis(log=log), y=Axis())
     for x, y, colour in [(1, 0, "#ff0000"), (100, 4, "#00ff00"), (10, 3, "#0000ff")]:
-        panel.points("", x, y, colour, size=6)
+        panel.points("", x, y, colour, size=9)
     image = pixels(chart_of(panel))
     first, last, between = (centre(image, colour) for colour in np.eye(3))
     assert last[0] > first[0] and last[1] < first[1]
-    assert (between - first) / (last - first) == pytest.approx([share, 0.75], abs=0.005)
+    assert (between - first) / (last - first) == pytest.approx([share, 0.75], abs=0.01)
 
 
 def test_cells_are_drawn_with_y_upward_and_x_to_the_right():
@@ -47,21 +58,19 @@ def test_cells_are_drawn_with_y_upward_and_x_to_the_right():
     panel.add("cells", "", Style("brg"), x=[0, 1], y=[[0], [1]], z=[[0, np.nan], [np.nan, 2]])
     image = pixels(chart_of(panel))
     low, high = centre(image, [0, 0, 1]), centre(image, [0, 1, 0])
-    assert high[0] > low[0] + 100 and high[1] < low[1] - 100
+    assert high[0] > low[0] + 50 and high[1] < low[1] - 50
 
 
 @pytest.mark.parametrize("log", [False, True])
 @pytest.mark.parametrize("ends", [(2e-9, 3e-4), (0.13, 0.165), (1000.001, 1000.004), (3, 7e8)])
 def test_tick_labels_name_their_places(ends, log):
-    scale = Scale.of(Axis(log=log, limits=ends), [], "x")
-    ticks = scale.ticks(5)
-    assert len(ticks) >= 2
-    for share, label in ticks:
-        plain = label.replace("\N{MULTIPLICATION SIGN}10", "e")
-        plain = plain.translate(str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789", ""))
-        if not label.isascii() and "e" not in plain:
-            plain = "1e" + plain[2:]
-        assert scale.share(float(plain)) == pytest.approx(share, abs=1e-4)
+    axes = draw(pages(chart_of(Panel(x=Axis(log=log, limits=ends))))[0]).axes[0]
+    assert len(axes.get_xticks()) >= 2
+    for place, label in zip(axes.get_xticks(), axes.get_xticklabels(), strict=True):
+        plain = label.get_text().replace("$10^", "1e").replace(r"{\times}10^", "e")
+        assert float(plain.translate(str.maketrans("", "", "${}"))) == pytest.approx(
+            place, rel=1e-9
+        )
 
 
 def area(outline):
@@ -101,9 +110,23 @@ def test_delta_of_a_normal_posterior(std):
     assert gaussian_delta(std) == pytest.approx(np.mean(variance + mean**2), rel=0.003)
 
 
-def test_mathtext_is_set_and_broken_mathtext_is_shown_as_typed():
-    assert text.width(r"$\alpha$", 10) < text.width(r"\alpha", 10) / 3
-    assert text.width(r"$\nosuch$", 10) > text.width(r"\nosuch", 10)
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
+def test_the_pdf_holds_formulas_as_symbols_and_all_other_text_as_typed():
+    typed = ["$5 to $10", r"$\nosuch$", r"a\$b \input{x}", "<b>R&D</b> 5%", "_first", r"$\frac{b$"]
+    panel = Panel(r"costs $3, $\alpha$")
+    for name in typed:
+        panel.line(name, [0, 1], [0, 1])
+    pdf = picture(chart_of(panel), {}).files[".pdf"]
+    found = subprocess.check_output(["pdftotext", "-", "-"], input=pdf).decode()
+    assert [
+        name for name in [*typed, "costs $3, \N{GREEK SMALL LETTER ALPHA}"] if name not in found
+    ] == []
+
+
+def test_latex_gets_only_formulas_that_mathtext_knows():
+    with mpl.rc_context({"text.usetex": True}):
+        assert text.escaped(r"a_b 5% $\alpha$") == r"a\_b 5\% $\alpha$"
+        assert r"\input" not in text.escaped(r"$\input{x}$")
 
 
 @pytest.mark.parametrize(
@@ -114,7 +137,8 @@ def test_mathtext_is_set_and_broken_mathtext_is_shown_as_typed():
 def test_no_label_breaks_a_chart(label):
     panel = Panel(label, Axis(label), Axis(label, categories=[label]))
     panel.points(label, 1, 0)
-    assert draw(chart_of(panel)).width <= 700
+    with warnings.catch_warnings(action="ignore"):  # of the glyphs that the font lacks
+        assert drawn(chart_of(panel)).get_figwidth() <= 7
 
 
 @pytest.mark.parametrize("log", [False, True])
@@ -123,24 +147,34 @@ def test_no_numbers_break_a_chart(y, log):
     panel = Panel(y=Axis(log=log))
     panel.curve("a", [1, 2, 3], y, 0.1, 0)
     panel.band("b", [1, 2, 3], y, y, "#000000", 0.3)
-    assert draw(chart_of(panel)).files["pdf"].startswith(b"%PDF")
+    assert picture(chart_of(panel), {}).files[".pdf"].startswith(b"%PDF")
 
 
 def test_a_corner_copes_with_draws_that_are_constant_or_not_finite():
     x = np.random.default_rng(4).normal(size=500)
     draws = {"x": x, "flat": 0 * x, "gaps": np.where(x > 0, x, np.inf), "none": x * np.nan}
     chart = corner("name", "", "", {name: Axis(name) for name in draws}, {"": draws})
-    assert pixels(chart).std() > 0
+    assert len(drawn(chart).axes) == 10
     assert chart.panels[8].marks and not chart.panels[4].marks
 
 
-def test_the_users_matplotlib_settings_change_nothing_and_are_kept():
+def test_equal_charts_give_equal_files_and_a_report_needs_no_latex():
     panel = Panel("$x$")
     panel.line("a", [0, 1], [0, 1])
-    plain = draw(chart_of(panel))
-    with mpl.rc_context({"savefig.bbox": "tight", "figure.facecolor": "k", "text.usetex": True}):
-        assert draw(chart_of(panel)) == plain
-        assert mpl.rcParams["text.usetex"]
+    plain = picture(chart_of(panel), {})
+    assert picture(chart_of(panel), {"savefig.bbox": "tight", "text.usetex": True}) == plain
+    assert picture(chart_of(panel), {"font.size": 12}) != plain
+
+
+def test_many_panels_fill_several_pages_that_share_their_ranges():
+    panels = [Panel(y=Axis(share="y")) for _ in range(26)]
+    for index, panel in enumerate(panels):
+        panel.line("", [0, 1], [index / 100, 1000 if index == 3 else 1])
+    own = pages(chart_of(*panels))
+    assert [len(page.panels) for page in own] == [12, 12, 2]
+    limits = [panel.y.limits for page in own for panel in page.panels]
+    assert limits.pop(3)[1] > 1000  # It would flatten the others.
+    assert set(limits) == {(-0.05, 1.05)}
 
 
 def test_the_csv_holds_the_numbers_that_are_drawn():

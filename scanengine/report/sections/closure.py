@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from scanengine.arrays import Floats
+from scanengine.figures import notation
 from scanengine.figures.chart import BLUE, GREY, INK, Axis, Chart, Panel, Style
 from scanengine.figures.corner import marginals, pair
 from scanengine.figures.density import DENSITY
@@ -46,7 +47,9 @@ def _examples(results: Results) -> Chart:
     for fold in examples(chosen.sizes["point"], 9):
         one = chosen[["sample", "true_value"]].isel(point=fold).sel(quantity=names)
         sets = {"posterior": dict(zip(names, one["sample"].values.T.astype(float), strict=True))}
-        panels.append(panel := pair(axes, sets) if len(names) > 1 else marginals(axes, sets)[0])
+        panels.append(
+            panel := pair(axes, sets, True) if len(names) > 1 else marginals(axes, sets)[0]
+        )
         panel.x, truth = axes[names[0]], one["true_value"].values
         panel.name = panel.title = f"point {one['point'].item()}"
         for letter, value in zip("xy", truth, strict=False):
@@ -55,7 +58,7 @@ def _examples(results: Results) -> Chart:
         "Random design points, each held out and used as data without noise. Shown are the "
         "68% and 95% regions of the parameters that are constrained best."
     )
-    return Chart("closure-examples", "Closure posteriors", caption, panels, aspect=0.62)
+    return Chart("closure-examples", "Closure posteriors", caption, panels, aspect=0.8)
 
 
 def _recovery(results: Results) -> Chart:
@@ -64,8 +67,11 @@ def _recovery(results: Results) -> Chart:
         truth = chosen["true_value"].sel(quantity=name).values
         marks = chosen["quantiles"].sel(quantity=name, probability=[0.05, 0.5, 0.95]).values
         low, median, high = marks.T
-        across, up = (Axis(label, axis.log) for label in ("truth", "posterior"))
-        panels.append(panel := Panel(axis.label, across, up, name))
+        across, up = (
+            Axis(f"{how} {axis.label}", axis.log, share=name, always_shares=True)
+            for how in ("true", "inferred")
+        )
+        panels.append(panel := Panel("", across, up, name))
         style = Style(BLUE, 0.6, size=3)
         panel.add(
             "points", "median and 90% interval", style, x=truth, y=median, y_low=low, y_high=high
@@ -74,7 +80,7 @@ def _recovery(results: Results) -> Chart:
             ends = [known.min(), known.max()]
             panel.line("truth", ends, ends, INK, size=0.7)
     caption = "Every fold's posterior against its truth, for parameters and derived quantities."
-    return Chart("closure-recovery", "Recovery of the truth", caption, panels, aspect=0.8)
+    return Chart("closure-recovery", "Recovery of the truth", caption, panels, aspect=0.95)
 
 
 def _uniformity(panel: Panel, values: Floats, weight: Floats) -> Panel:
@@ -89,7 +95,7 @@ def _uniformity(panel: Panel, values: Floats, weight: Floats) -> Panel:
 
 
 def _p_values(setting: xr.Dataset) -> Chart:
-    axis, weight = Axis("p-value", limits=(0, 1)), setting["weight"].values
+    axis, weight = Axis("$p$-value", limits=(0, 1)), setting["weight"].values
     kinds = {"data without noise": setting["p_value"].values[:, None]}
     if setting.attrs["replicas"]:
         kinds["noisy replicas"] = setting["replica_p_value"].values
@@ -107,19 +113,24 @@ def _ranks(results: Results) -> Chart:
         rank = results["closure/chosen"]["quantity_rank"].sel(quantity=name).values
         if name in results.parameters:
             rank = np.where(table["counted"].sel(parameter=name).values[:, None], rank, np.nan)
-        panel = Panel(axis.label, Axis("rank of the truth", limits=(0, 1)), DENSITY, name)
+        panel = Panel(
+            notation.without_unit(axis.label),
+            Axis("rank of the truth", limits=(0, 1)),
+            DENSITY,
+            name,
+        )
         panels.append(_uniformity(panel, rank, table["weight"].values))
     caption = (
         "The posterior probability below the truth. Honest posteriors give a flat histogram, "
         "too narrow ones a U, and biased ones a slope."
     )
-    return Chart("closure-ranks", "Rank histograms", caption, panels, aspect=0.55)
+    return Chart("closure-ranks", "Rank histograms", caption, panels)
 
 
 def _coverage(results: Results) -> Chart:
     main = results["closure"].drop_dims(["point", "replica"]).sel(subset="all", level=0.9)
-    coverage = Panel("coverage of 90% intervals", COMPONENTS)
-    crps = Panel("CRPS / range", COMPONENTS)
+    coverage = Panel(x=COMPONENTS, y=Axis("coverage of 90% intervals"))
+    crps = Panel(x=COMPONENTS, y=Axis("CRPS / range"))
     for index, kernel in enumerate(main["kernel"].values.tolist()):
         one = main.sel(kernel=kernel)
         coverage.curve(kernel, one["n_pc"], one["mean_coverage"], one["mean_coverage_error"], index)
@@ -129,7 +140,8 @@ def _coverage(results: Results) -> Chart:
         "Averaged over the parameters. Unlike Δ, the continuous ranked probability score (CRPS) "
         "cannot be lowered by claiming too much precision."
     )
-    return Chart("closure-coverage", "Coverage and CRPS", caption, [coverage, crps])
+    legend = {name: notation.kernel(name) for name in main["kernel"].values.tolist()}
+    return Chart("closure-coverage", "Coverage and CRPS", caption, [coverage, crps], legend=legend)
 
 
 def _coverage_table(results: Results) -> Table:

@@ -1,10 +1,12 @@
 """The Delta metric over kernels, component counts and subsets (arXiv:2307.09641)."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from scanengine.figures import notation
 from scanengine.figures.chart import BLUE, GREY, INK, ORANGE, Axis, Chart, Panel
 from scanengine.figures.page import SUBSET_TITLES
 from scanengine.figures.results import Results
@@ -25,14 +27,14 @@ def items(results: Results) -> Iterator[Chart | Table]:
         "Δ is the posterior's mean squared distance from the truth, in units of the range, when a "
         "held-out point plays the data. Smaller is better, as long as the intervals stay honest."
     )
-    panels = _by_parameter(results, kernels, "mean_delta")
-    yield Chart("delta", "Mean Δ", caption + _NOISE, panels)
+    chart = partial(Chart, legend={name: notation.kernel(name) for name in kernels})
+    yield chart("delta", "Mean Δ", caption + _NOISE, _by_parameter(results, kernels, "mean_delta"))
     caption = "How much Δ differs from fold to fold." + _NOISE
-    yield Chart(
+    yield chart(
         "delta-variance", "Variance of Δ", caption, _by_parameter(results, kernels, "var_delta")
     )
     caption = "Over all parameters. " + table.attrs["choice"]
-    yield Chart(
+    yield chart(
         "delta-products", "Products, and the chosen setting", caption, _products(table, kernels)
     )
     yield _settings(table, kernels)
@@ -50,7 +52,8 @@ def subsets(results: Results, kind: str) -> Iterator[Chart]:
     curves = {str(name): table.sel(subset=name, kernel=kernel) for name in names}
     panels = _by_parameter(results, curves, "mean_delta") + _products(table, curves, mark=False)
     caption = f"The emulator is refitted for each curve, with the kernel {kernel}." + _NOISE
-    yield Chart(f"delta-{kind}", f"Δ with {SUBSET_TITLES[kind]}", caption, panels)
+    legend = {name: results.subset_label(name) for name in curves}
+    yield Chart(f"delta-{kind}", f"Δ with {SUBSET_TITLES[kind]}", caption, panels, legend=legend)
 
 
 def _curves(panel: Panel, curves: Mapping[str, xr.Dataset], variable: str, *at: int) -> Panel:
@@ -65,7 +68,7 @@ def _by_parameter(results: Results, curves: Mapping[str, xr.Dataset], variable: 
     for index, name in enumerate(table["parameter"].values):
         values = np.ma.masked_invalid([c[variable].values[:, index] for c in curves.values()])
         y = Axis(_MEASURES[variable], log=bool(values.max() > 5 * values.min()))
-        panel = Panel(results.parameters[name].label, COMPONENTS, y, name)
+        panel = Panel(notation.without_unit(results.parameters[name].label), COMPONENTS, y, name)
         panels.append(_curves(panel, curves, variable, index))
         if variable == "mean_delta":
             prior = table["prior_delta"].values[index]
@@ -82,7 +85,7 @@ def _products(
 ) -> list[Panel]:
     panels = []
     for variable, label in _MEASURES.items():
-        panel = Panel(f"product of {label}", COMPONENTS, Axis(log=True))
+        panel = Panel(x=COMPONENTS, y=Axis(f"product of {label}", log=True))
         panels.append(_curves(panel, curves, f"{variable}_product"))
         kernel, n_pc = table.attrs["chosen_kernel"], table.attrs["chosen_n_pc"]
         if mark and kernel in curves and n_pc in table["n_pc"].values:
@@ -129,4 +132,4 @@ def _reading_aid() -> Chart:
     panel.rule("uniform, 1/6", GREY, y=1 / 6)
     panel.rule("spike at the truth", ORANGE, y=0)
     caption = "Mean Δ of a normal posterior that is centred on the truth and cut to the range."
-    return Chart("delta-scale", "How to read Δ", caption, [panel], aspect=0.6)
+    return Chart("delta-scale", "How to read Δ", caption, [panel])

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from scanengine.arrays import Bools
-from scanengine.figures.chart import GREY, INK, ORANGE, Chart, Panel, colour
-from scanengine.figures.density import DENSITY, histogram
+from scanengine.figures import corner
+from scanengine.figures.chart import GREY, INK, ORANGE, Axis, Chart, Panel, colour
+from scanengine.figures.density import histogram
 from scanengine.figures.page import examples
 from scanengine.figures.results import Results
 from scanengine.figures.table import Rounded, Table
@@ -30,8 +31,9 @@ def items(results: Results) -> Iterator[Chart | Table]:
 
 
 def _design(results: Results) -> Chart:
-    values, names = results["design"]["value"].values, list(results.parameters)
-    axes = [replace(axis, limits=None) for axis in results.parameters.values()]
+    names, left_out = corner.chosen(results, list(results.parameters))
+    values = results["design"]["value"].sel(parameter=names).values
+    axes = [_axis(results, name) for name in names]
     shown = np.isin(np.arange(len(values)), examples(len(values), _MOST_POINTS))
     kinds = {label: (own & shown, shade) for label, (own, shade) in _kinds(results).items()}
     panels: list[Panel | None] = []
@@ -43,7 +45,7 @@ def _design(results: Results) -> Chart:
                 panel.points(label, values[chosen, column], values[chosen, row], shade, size=size)
             panel.rule("range", y=results.parameters[name].limits or ())
             panels.append(panel)
-        panel = Panel(x=axes[row], y=DENSITY, name=name)
+        panel = Panel(x=axes[row], y=Axis(density=True), name=name)
         spanned = np.r_[values[:, row], results.parameters[name].limits]
         whole = replace(axes[row], limits=(spanned.min(), spanned.max()))
         panel.histogram("", *histogram(values[:, row], whole, bins=10), GREY)
@@ -51,11 +53,15 @@ def _design(results: Results) -> Chart:
     for index, each in enumerate(panels):
         if each:
             each.rule("range", x=results.parameters[names[index % len(names)]].limits or ())
-    caption = f"The {len(values)} design points, for each pair of parameters."
+    caption = f"The {len(values)} design points, for each pair of parameters.{left_out}"
     caption += f" {_MOST_POINTS} of them are drawn." * (not shown.all())
     for name in filter(results.words, names):
         caption += f" For {name}, 0, 1, ... stand for {', '.join(results.words(name))}."
     return Chart("design", "Design", caption, panels, columns=len(names), corner=True)
+
+
+def _axis(results: Results, name: str) -> Axis:
+    return replace(results.parameters[name], limits=None, share=name, always_shares=True)
 
 
 def _kinds(results: Results) -> dict[str, tuple[Bools, str]]:
@@ -72,12 +78,12 @@ def _kinds(results: Results) -> dict[str, tuple[Bools, str]]:
 
 
 def _parameters(results: Results) -> Table:
-    settings = results.study.get("parameters", {})
+    settings, labels = results.study.get("parameters", {}), results["design"]["label"].values
     rows = [
-        (name, axis.label, *(Rounded(end, 0) for end in axis.limits),
+        (name, label, *(Rounded(end, 0) for end in axis.limits),
          "log" if axis.log else "linear",
          _allowed(settings.get(name, {}), axis.log))
-        for name, axis in results.parameters.items()
+        for (name, axis), label in zip(results.parameters.items(), labels, strict=True)
         if axis.limits
     ]  # fmt: skip
     header = ("parameter", "label", "from", "to", "scale", "prior")

@@ -1,21 +1,25 @@
 """The emulator's components, and how well it predicts points that it has not seen."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from scanengine.arrays import Floats
 from scanengine.emulation.methods import METHODS
 from scanengine.emulation.truncation import left_out
+from scanengine.figures import notation
 from scanengine.figures.chart import BLUE, GREY, INK, Axis, Chart, Panel, colour
 from scanengine.figures.density import DENSITY, histogram
-from scanengine.figures.observables import empty_panel, value_axis
-from scanengine.figures.page import examples
-from scanengine.figures.results import Results
+from scanengine.figures.observables import columns_for, empty_panel, value_axis
+from scanengine.figures.page import at_most, examples
+from scanengine.figures.results import Results, StoredObservable
 from scanengine.figures.table import Table
+from scanengine.figures.titles import system_title
 
 COMPONENTS = Axis("components", integer=True)
 
+_COMPARED = ("simulated", "emulated")
 _MOST_COMPONENTS = 10
 _KINDS = {
     "closed form": "Each point is left out in closed form, keeping the basis and hyperparameters.",
@@ -41,7 +45,7 @@ def _components(results: Results) -> Chart:
     stored = results["emulator"]
     block, discarded = stored["block"].values, left_out(stored)["discarded"]
     systems = np.unique(results["predictions"]["system"].values)
-    panels = [Panel(x=COMPONENTS, y=Axis("variance explained, %"))]
+    panels = [Panel(x=COMPONENTS, y=Axis("variance explained (%)"))]
     for index in np.unique(block):
         name = str(systems[index]) if stored.attrs["split"] else "all bins"
         own, basis = (stored[key].values[block == index] for key in ("explained_variance", "basis"))
@@ -56,15 +60,24 @@ def _components(results: Results) -> Chart:
             name = str(scores["candidate_kernel"].item())
             panel.curve(name, scores["candidate_n_pc"], scores, None, index)
         caption += " The setting with the highest hold-out score was used."
-    return Chart("explained-variance", "Explained variance", caption, panels)
+    legend = {str(name): system_title(str(name)) for name in systems}
+    for name in stored["candidate_kernel"].values.tolist() if "log_score" in stored else ():
+        legend[name] = notation.kernel(name)
+    return Chart("explained-variance", "Explained variance", caption, panels, legend=legend)
+
+
+def _worst(results: Results) -> tuple[list[StoredObservable], str]:
+    """Return the observables to draw. Of very many, they are those with the widest pulls."""
+    pull = results["holdout"]["pull"].values
+    return at_most(results, lambda each: float(np.nan_to_num(pull[:, each.bins] ** 2).mean()))
 
 
 def _examples(results: Results) -> Chart:
     value, error = (results["holdout"][key].values for key in ("value", "error"))
     simulated, own = (results["predictions"][key].values for key in ("value", "error"))
     trained = np.flatnonzero(results["emulator"]["trained"].values)
-    panels = []
-    for each in results.observables:
+    panels, (shown, rest) = [], _worst(results)
+    for each in shown:
         panels.append(panel := empty_panel(results, each))
         for index, point in enumerate(trained[examples(len(trained), 5)]):
             name, shade, at = f"point {point}", colour(index), (point, each.bins)
@@ -74,22 +87,25 @@ def _examples(results: Results) -> Chart:
         "Random design points: the simulation (dots), and one standard deviation around the "
         "emulator that has not seen the point (bands)."
     )
-    return Chart("holdout-examples", "Hold-out examples", caption, panels)
+    return Chart(
+        "holdout-examples", "Hold-out examples", caption + rest, panels, columns_for(shown)
+    )
 
 
 def _scatter(results: Results) -> Chart:
     value, simulated = results["holdout"]["value"].values, results["predictions"]["value"].values
-    panels = []
-    for each in results.observables:
-        across, up = (value_axis(results, each, label) for label in ("simulated", "emulated"))
-        panels.append(panel := Panel(each.name, across, up))
+    panels, (shown, rest) = [], _worst(results)
+    for each in shown:
+        axis = replace(value_axis(results, each, ""), share=each.name, always_shares=True)
+        across, up = (replace(axis, label=f"{how} {each.words.y_label}") for how in _COMPARED)
+        panels.append(panel := Panel(each.words.title, across, up, each.name))
         x, y = simulated[:, each.bins], value[:, each.bins]
-        panel.points("", x, y, "viridis", size=2.2, alpha=0.7, outliers=True)
+        panel.points("", x, y, BLUE, size=2, alpha=0.5, outliers=True)
         if len(known := y[np.isfinite(y) & ((y > 0) | (not panel.y.log))]):
             ends = np.quantile(known, [0.002, 0.998])
             panel.line("perfect emulator", ends, ends, INK, size=0.7)
     caption = "Every bin of every design point. " + _KINDS[results["holdout"].attrs["kind"]]
-    return Chart("holdout-scatter", "Hold-out predictions", caption, panels, aspect=0.85)
+    return Chart("holdout-scatter", "Hold-out predictions", caption + rest, panels, aspect=0.9)
 
 
 def _relative(results: Results) -> Floats:
@@ -105,22 +121,24 @@ def _finite(values: Floats) -> Floats:
 
 def _residuals(results: Results) -> Chart:
     relative, panels = _relative(results), []
-    for each in results.observables:
+    shown, rest = _worst(results)
+    for each in shown:
         sample = _finite(relative[:, each.bins])
         reach = (1.5 * np.quantile(np.abs(sample), 0.95) if len(sample) else 0) or 1.0
-        axis = Axis("(emulated - simulated) / simulated, %", limits=(-reach, reach))
-        panels.append(panel := Panel(each.name, axis, DENSITY))
+        axis = Axis("relative residual (%)", limits=(-reach, reach))
+        panels.append(panel := Panel(each.words.full_title, axis, DENSITY, each.name))
         panel.histogram("", *histogram(sample, axis, bins=25), BLUE)
         panel.rule("", x=0)
-    caption = "Relative errors of the hold-out predictions, without the farthest tails."
-    return Chart("holdout-residuals", "Hold-out residuals", caption, panels, aspect=0.55)
+    caption = "(Emulated - simulated) / simulated at held-out points, without the farthest tails."
+    return Chart("holdout-residuals", "Hold-out residuals", caption + rest, panels)
 
 
 def _pulls(results: Results) -> Chart:
     pull, panels = results["holdout"]["pull"].values, []
     axis, grid = Axis("pull", limits=(-5, 5)), np.linspace(-5, 5, 61)
-    for each in results.observables:
-        panels.append(panel := Panel(each.name, axis, DENSITY))
+    shown, rest = _worst(results)
+    for each in shown:
+        panels.append(panel := Panel(each.words.full_title, axis, DENSITY, each.name))
         sample = _finite(pull[:, each.bins]).clip(-4.99, 4.99)
         panel.histogram("pulls", *histogram(sample, axis, bins=25), BLUE)
         panel.line("standard normal", grid, np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), GREY)
@@ -128,7 +146,7 @@ def _pulls(results: Results) -> Chart:
         "Residuals over the emulator's and the point's own error together. Honest errors follow "
         "the curve. The outer bins include all that lies beyond them."
     )
-    return Chart("holdout-pulls", "Hold-out pulls", caption, panels, aspect=0.55)
+    return Chart("holdout-pulls", "Hold-out pulls", caption + rest, panels)
 
 
 def _accuracy(results: Results) -> Table:

@@ -8,9 +8,11 @@ import xarray as xr
 from scanengine.arrays import Floats
 from scanengine.figures.chart import Axis, Chart, Panel, Style, colour
 from scanengine.figures.results import Results
+from scanengine.figures.titles import system_title
 
 _MEDIA_READ = 4
 _TIME = Axis("$\\tau$ (fm/$c$)")
+_TEMPERATURE = Axis("$T$ (GeV)", share="T")
 
 
 def items(results: Results) -> Iterator[Chart]:
@@ -44,8 +46,10 @@ def _maps(system: str, number: int, medium: xr.DataArray) -> Iterator[Panel]:
     x, y = shown["x"].values, shown["y"].values
     scale = Axis("$T$ (GeV)", limits=(0, float(medium.max())))
     for step in alive[np.arange(3) * len(alive) // 3]:
-        title = f"{system}, medium {number}, τ = {float(medium['tau'][step]):.3g} fm/c"
-        panel = Panel(title, _side("$x$ (fm)", x), _side("$y$ (fm)", y), colour_scale=scale)
+        tau = float(medium["tau"][step])
+        name = f"{system}, medium {number}, τ = {tau:.3g} fm/c"
+        title = f"{system_title(system)}\nmedium {number}, $\\tau$ = {tau:.3g} fm/$c$"
+        panel = Panel(title, _side("$x$ (fm)", x), _side("$y$ (fm)", y), name, scale)
         style = Style("inferno", legend=False)
         panel.add("cells", "temperature", style, x=x, y=y[:, None], z=shown.values[step])
         yield panel
@@ -65,7 +69,7 @@ def _histories(system: str, numbers: list[int], media: xr.DataArray) -> Iterator
     }
     alive = hot.any(axis=0)
     for name, values in curves.items():
-        panel = Panel(f"{system}: {name}", _TIME, Axis("$T$ (GeV)"))
+        panel = Panel(f"{system_title(system)}\n{name}", _TIME, _TEMPERATURE, f"{system}: {name}")
         for index, (number, curve) in enumerate(zip(numbers, values, strict=True)):
             panel.line(f"medium {number}", media["tau"].values[alive], curve[alive], colour(index))
         yield panel

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from scanengine.figures.chart import Chart
-from scanengine.figures.corner import READABLE_CORNER, corner, marginals
-from scanengine.figures.page import interval, rounded
+from scanengine.figures.corner import READABLE_CORNER, chosen, corner, marginals
+from scanengine.figures.page import rounded, typeset
 from scanengine.figures.results import Results
 from scanengine.figures.table import Cell, Rounded, Table
 
@@ -20,20 +20,20 @@ def items(results: Results) -> Iterator[Chart | Table]:
     if names := results.free * crowded + results["posterior"].attrs["derived"]:
         panels = marginals(results.axes(names), {"": results.draws})
         for panel in panels:
-            panel.title = interval(results, panel.name)
+            panel.title = typeset(results, panel.name)
         caption = "Titles give the median and the central 90% interval."
         title = "Each quantity alone" if crowded else "Derived quantities"
-        yield Chart("posterior-marginals", title, caption, panels, aspect=0.6)
+        yield Chart("posterior-marginals", title, caption, panels, aspect=0.7)
 
 
 def _corner(results: Results) -> Chart:
     caption = "Titles give the median and the central 90% interval."
-    chart = corner(
-        "posterior", "Posterior", caption, results.axes(results.free), {"": results.draws}
-    )
+    names, left_out = chosen(results, results.varied)
+    axes, sets = results.axes(names), {"": results.draws}
+    chart = corner("posterior", "Posterior", caption + left_out, axes, sets)
     for panel in chart.panels[:: chart.columns + 1]:
         assert panel
-        panel.title = interval(results, panel.name)
+        panel.title = typeset(results, panel.name)
     return chart
 
 

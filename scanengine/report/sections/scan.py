@@ -7,6 +7,7 @@ import numpy as np
 
 from scanengine.arrays import Floats, Ints
 from scanengine.figures.chart import Axis, Chart, Panel, colour
+from scanengine.figures.notation import equation
 from scanengine.figures.page import examples
 from scanengine.figures.results import Results, StoredObservable
 
@@ -20,12 +21,16 @@ def items(results: Results) -> Iterator[Chart]:
         return
     words = results["design"].attrs.get("words", {})
     numeric = [name for name in results.parameters if name not in words]
+    shown = {each.name for each in results.shown}
     for number, observable in enumerate(results.observables, 1):
+        if observable.name not in shown:
+            continue
         caption = _caption(results, observable)
         for suffix, names in (("", numeric), ("-categorical", list(words))):
             if panels := [_panel(results, observable, name) for name in names]:
                 title = f"{observable.name} against {', '.join(names)}"
-                yield Chart(f"scan-{number}{suffix}", title, caption, panels)
+                legend = {observable.name: observable.words.in_one_line}
+                yield Chart(f"scan-{number}{suffix}", title, caption, panels, legend=legend)
 
 
 def _caption(results: Results, observable: StoredObservable) -> str:
@@ -46,12 +51,13 @@ def _panel(results: Results, observable: StoredObservable, name: str) -> Panel:
     is_wide = bool(
         len(finite) and finite.max() > 1000 * np.quantile(finite, 0.25) and finite.min() > 0
     )
-    output = Axis(observable.y_label or observable.name, log=is_wide)
+    output = Axis(observable.words.y_label, log=is_wide, share="output")
     parameter, title = replace(results.parameters[name], limits=None), f"{observable.name}, {name}"
     if words := results.words(name):
-        panel = Panel(x=output, y=Axis(name, categories=words), name=title)
+        panel = Panel(x=output, y=Axis(parameter.label, categories=words), name=title)
     else:
         panel = Panel(x=parameter, y=output, name=title)
+    panel.title = observable.words.title
     for index, (place, y, error) in enumerate(zip(places, values.T, errors.T, strict=True)):
         label, shade = _label(results, observable, place), colour(index)
         if words:
@@ -80,7 +86,7 @@ def _label(results: Results, observable: StoredObservable, place: int) -> str:
     if len(observable.bins) == 1:
         return observable.name
     if (observable.x != np.arange(len(observable.x))).any():
-        return f"{observable.x_axis.label} = {observable.x[place]:g}"
+        return equation(observable.x_axis.label, f"{observable.x[place]:g}")
     layout = results.layouts.get(observable.name, {})
     if np.prod(layout.get("shape", 0)) != len(observable.bins):
         return f"{observable.name}[{place}]"

@@ -22,7 +22,7 @@ _TREATMENTS = {
 def discrepancy(results: Results) -> Iterator[Chart]:
     """Yield the posterior of the size of the model discrepancy, if it was estimated."""
     if "discrepancy" in results and (term := results["discrepancy"]).sizes.get("size", 0) > 1:
-        panel = Panel(x=Axis("size / data", log=True), y=DENSITY, name="size")
+        panel = Panel(x=Axis("discrepancy / data", log=True), y=DENSITY, name="size")
         panel.line("posterior", term["size"], term["probability"], BLUE)
         panel.rule("used", x=term.attrs["size"])
         yield Chart("discrepancy", "Size of the discrepancy", term.attrs["description"], [panel])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scanengine.figures.chart import BLUE, ORANGE, Chart
-from scanengine.figures.observables import empty_panel
+from scanengine.figures.observables import columns_for, empty_panel
 from scanengine.figures.results import Results
 
 
@@ -11,7 +11,7 @@ def items(results: Results) -> Iterator[Chart]:
     if "verification" not in results:
         return
     check, panels = results["verification"], []
-    for each in results.observables:
+    for each in results.shown:
         value, error, emulated, std = (
             check[key].values[each.bins] for key in ("value", "error", "emulated", "emulated_error")
         )
@@ -22,4 +22,6 @@ def items(results: Results) -> Iterator[Chart]:
         panel.points("simulator", each.x, value, ORANGE, error)
     place = ", ".join(f"{v['parameter'].item()} = {v.item():.4g}" for v in check["best_fit"])
     caption = f"New events at {place}, which the emulator has not seen."
-    yield Chart("best-fit", "The simulator at the best fit", caption, panels)
+    yield Chart(
+        "best-fit", "The simulator at the best fit", caption, panels, columns_for(results.shown)
+    )

@@ -8,6 +8,8 @@ parameters:                 # each range is the design's box and a uniform prior
 
 derived:                    # stored with the posterior
   loss_at_100: 1.5 * strength * (100 / 20) ** power
+labels:                     # names for figures; $...$ is set as mathematics
+  loss_at_100: mean emission at 100 GeV (GeV)
 
 design: {points: 50}        # raise it later, and only the new points are run
 
