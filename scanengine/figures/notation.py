@@ -77,12 +77,12 @@ def quantity(heading: str) -> str:
         _squeezed(match[2]) in _UNITS
     ):
         name, unit = match[1] + "$" * (match[1].count("$") % 2), _UNITS[_squeezed(match[2])]
+    if not unit and (match := re.fullmatch(r"(.+?) \[([^\[\]]+)\]", name)):
+        name, unit = match[1], match[2]
     # R_AA is also written with its centrality class, or as its definition.
     key = re.sub(r"^raa\([\d.-]+%\)$|^\(.*\)/\(taa.*\(pp\)\)$", "raa", _squeezed(name))
     if key in _QUANTITIES:
         name, unit = _QUANTITIES[key][0], unit or _QUANTITIES[key][1]
-    elif not unit and (match := re.fullmatch(r"(.+?) \[([^\[\]]+)\]", name)):
-        name, unit = match[1], match[2]
     return symbol(name) + f" ({unit})" * bool(unit)
 
 

@@ -68,7 +68,10 @@ def test_bands_at_other_fixed_values_get_their_own_panel(store, altered):
     models = read([store, altered()])
     assert len(next(compared(models)["Bands"]).panels) == 1
     models[str(store)]["bands/ray"].attrs["at"] = "s = 2"
-    assert [panel.title for panel in next(compared(models)["Bands"]).panels] == ["s = 2", "s = 1"]
+    assert [panel.title for panel in next(compared(models)["Bands"]).panels] == [
+        "$s$ = 2",
+        "$s$ = 1",
+    ]
 
 
 def test_an_unfinished_store_is_named_and_the_rest_compared(rival, altered, tmp_path):

@@ -153,6 +153,7 @@ def test_figures_follow_the_users_rc_params_and_leave_them_alone(raa):
 def collisions(figure):
     """Return the texts that leave the figure, and the pairs that overlap."""
     renderer = mpl.backends.backend_agg.FigureCanvasAgg(figure).get_renderer()
+    figure.draw_without_rendering()
     texts = [*figure.texts, *(text for legend in figure.legends for text in legend.texts)]
     for axes in figure.axes:
         texts += [axes.title, axes.xaxis.label, axes.yaxis.label]
