@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import matplotlib.pyplot as plt
 import xarray as xr
@@ -268,7 +268,7 @@ def _models(stores: Stores, options: Options) -> Models:
     if isinstance(stores, Mapping) and not isinstance(stores, xr.DataTree):
         models = {name: _read(store, name) for name, store in stores.items()}
     else:
-        listed = stores if isinstance(stores, list | tuple) else [stores]
+        listed: Any = stores if isinstance(stores, list | tuple) else [stores]
         models = named([_read(store, f"store {n}") for n, store in enumerate(listed, 1)])
     only, chosen = (
         [given] if isinstance(given, str) else given

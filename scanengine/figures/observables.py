@@ -53,11 +53,9 @@ def add_ratio(panel: Panel, results: Results, observable: StoredObservable, mode
     Where the model's bands reach zero a ratio means little, so the model is subtracted instead.
     """
     drawn = [mark for mark in panel.marks if mark.kind in ("band", "line")]
-    ends = np.concatenate(
-        [v for m in drawn for key, v in m.numbers.items() if key[0] == "y"] or [[]]
-    )
-    is_ratio = bool((model > 0).all()) and (panel.y.log or not (ends <= 0).any())
-    is_ratio |= bool((model > 0).all()) and observable.words.y_label in RATIOS
+    reaches_zero = any((mark.numbers.get("y_low", model) <= 0).any() for mark in drawn)
+    is_positive = panel.y.log or observable.words.y_label in RATIOS or not reaches_zero
+    is_ratio = is_positive and bool((model > 0).all())
     offset, scale = (0 * model, model) if is_ratio else (model, np.ones_like(model))
     y = (
         Axis("data / fit", share="ratio", always_shares=True)
@@ -80,7 +78,8 @@ def _add_data(
 ) -> None:
     if "measurements" not in results:
         return
-    value, statistical, total, fitted = (each[observable.bins] for each in results.measured)
+    value, statistical, total = (each[observable.bins] for each in results.measured[:3])
+    fitted = results.measured[3][observable.bins]
     value, statistical, total = (value - offset) / scale, statistical / scale, total / scale
     is_split = bool((statistical > 0).any())
     bar = statistical if is_split else total

@@ -187,7 +187,7 @@ class Results:
         """Name an x that no table or measure names."""
         if (x == np.arange(len(x))).all():
             return "bin"
-        if len(dims := self.layouts.get(name, {}).get("dims") or ()) == 1:
+        if len(dims := list(self.layouts.get(name, {}).get("dims") or [])) == 1:
             return notation.quantity(dims[0])
         return "bin centre" if np.isfinite(low).all() else "$x$"
 

@@ -136,8 +136,9 @@ def _entry(
     item: Chart | Table, drawn: dict[str, Picture], written: dict[str, bytes]
 ) -> dict[str, Any]:
     """Add the item's files to `written`, and return what the template needs."""
+    images: dict[str, tuple[int, int]] = {}
     if isinstance(item, Table):
-        stem, images = f"tables/{item.name}", {}
+        stem = f"tables/{item.name}"
         contents = {".csv": item.to_csv(), ".tex": item.to_latex()}
     else:
         stem, (contents, images) = f"figures/{item.name}", drawn[item.name]

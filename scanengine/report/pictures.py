@@ -21,7 +21,7 @@ _PIXELS_PER_INCH = 120  # on the web page
 _FEW_PANELS = 40
 _MOST_PROCESSES = 3
 # LaTeX may be missing, and the page must know the size of each image.
-_FIXED = {"text.usetex": False, "savefig.bbox": None}
+_FIXED: dict[Any, Any] = {"text.usetex": False, "savefig.bbox": None}
 
 
 class Picture(NamedTuple):
@@ -72,7 +72,7 @@ def picture(chart: Chart, settings: dict[Any, Any]) -> Picture:
     return Picture(files | {".pdf": pdf.getvalue()}, images)
 
 
-def _save(page: Chart, document: PdfPages) -> tuple[bytes, tuple[int, int]]:
+def _save(page: Chart, document: Any) -> tuple[bytes, tuple[int, int]]:
     """Add a page to the PDF, and return its PNG with the size that this has on the web page."""
     figure, png = draw(page), BytesIO()
     figure.savefig(png, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 1})

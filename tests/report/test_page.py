@@ -227,16 +227,16 @@ def test_a_store_that_was_only_just_made(tmp_path):
 
 
 def test_a_stage_that_is_withdrawn_while_it_is_read_is_left_out(altered, monkeypatch):
-    store, open_tree = altered(), reading.open_tree
+    store, read_index = altered(), reading.read_index
 
     def open_and_withdraw(path):
-        tree = open_tree(path)
+        index = read_index(path)
         with writing(store) as writer:
             kept = {k: v for k, v in writer.attributes["stages"].items() if k != "calibrate"}
             writer.withdraw(["posterior", "summary", "sample_stats"], stages=kept)
-        return tree
+        return index
 
-    monkeypatch.setattr(reading, "open_tree", open_and_withdraw)
+    monkeypatch.setattr(reading, "read_index", open_and_withdraw)
     assert "posterior" not in read_results(store)
 
 

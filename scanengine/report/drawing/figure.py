@@ -16,7 +16,7 @@ from scanengine.report.drawing.marks import add_mark
 
 # Each applies only where the user has left matplotlib's default.
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.titlesize": "small",
     "axes.titlepad": 4.0,
     "legend.fontsize": "small",
@@ -148,7 +148,7 @@ def _add_legend(figure: Figure, layout: Layout, handles: list[Any], names: list[
     labels = [
         " " * n.startswith("_") + text.fitted(n, layout.legend_font, 0.7 * room)[0] for n in names
     ]
-    place = "upper right" if layout.is_legend_inside else "upper center"
+    place: Any = "upper right" if layout.is_legend_inside else "upper center"
     legend = figure.legend(
         handles, labels, loc=place, ncols=layout.legend_columns, borderaxespad=0.2
     )

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from matplotlib import ticker
+from matplotlib import rcParams, ticker
 from matplotlib.axis import Axis as Target
 from matplotlib.axis import XAxis
 
@@ -40,7 +40,7 @@ class InFull(ticker.Formatter):
 
 def _power(value: float) -> str:
     digits, power = f"{value:.9e}".split("e")
-    factor = {1: "", -1: "-"}.get(float(digits), rf"{float(digits):.10g}{{\times}}")
+    factor = {1.0: "", -1.0: "-"}.get(float(digits), rf"{float(digits):.10g}{{\times}}")
     return rf"${factor}10^{{{int(power)}}}$"
 
 
@@ -55,7 +55,11 @@ def apply(
     else:
         target.set_major_locator(Spaced(axis, length, size, isinstance(target, XAxis), tight))
     target.set_major_formatter(InFull(axis.log))
-    if axis.log or axis.categories or axis.density or bare:
+    wants_minor = rcParams[
+        "xtick.minor.visible" if isinstance(target, XAxis) else "ytick.minor.visible"
+    ]
+    target.set_minor_formatter(ticker.NullFormatter())
+    if not wants_minor or axis.categories or axis.density or bare:
         target.set_minor_locator(ticker.NullLocator())
 
 
@@ -90,7 +94,7 @@ def _spaced(
         values, at = values[inside], at[inside]
         labels = InFull(log).format_ticks(values.tolist())
         half = np.array([text.width(label, 1) if is_x else 0.9 for label in labels]) / 2
-        before, after = (0.6, -0.3) if tight else (_OVERHANG, _OVERHANG)
+        before, after = (0.6, -0.3 if is_x else -0.65) if tight else (_OVERHANG, _OVERHANG)
         kept = (at - half > -before) & (at + half < length + after)
         values, at, half = values[kept], at[kept], half[kept]
         if (np.diff(at) - half[1:] - half[:-1] > _GAP).all() and len(values) <= 7:
