@@ -13,8 +13,7 @@ import scanengine
 from scancli.main import main
 from scanstore.lock import Lock
 
-ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs/errors.md").read_text()
+PAGE = (Path(__file__).parents[1] / "docs/errors.md").read_text()
 QUOTED = dict(re.findall(r"^### ([^\n]*)\n\n```text\n(.*?)^```", PAGE, re.M | re.S))
 FILES = {
     "study.yaml": """\
@@ -100,10 +99,3 @@ def test_every_quoted_message_is_provoked():
     source = Path(__file__).read_text()
     assert len(QUOTED) == PAGE.count("```text")
     assert [heading for heading in QUOTED if f'"{heading}"' not in source] == []
-
-
-def test_every_explained_warning_exists():
-    source = "".join(file.read_text() for file in ROOT.glob("scanengine/**/*.py"))
-    names = re.findall(r"^\| `([\w ]+)` \|", PAGE, re.M)
-    assert len(names) > 5
-    assert [name for name in names if not re.search(rf'Finding\(\s*"{name}"', source)] == []

@@ -5,15 +5,18 @@ there. `console` blocks need a cluster, the network or hours, so only their opti
 Every `yaml` block is validated as a cluster profile, or as a study once it is filled up to one.
 """
 
+import json
 import os
 import re
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 from typer.main import get_command
 
@@ -124,6 +127,25 @@ def test_a_slip_in_any_key_of_any_sample_would_be_caught(tmp_path):
             pytest.fail(f"this passed: {wrong}")
 
 
+@pytest.fixture
+def made_up_hepdata(tmp_path, monkeypatch):
+    """Puts a table of the worked example's shape into the cache, and leaves no server to ask."""
+    edges = [*np.geomspace(0.7, 15, 21).tolist(), *np.geomspace(19.2, 400, 15).tolist()]
+    bins = [{"low": low, "high": high} for low, high in pairwise(edges)]
+    sizes = {"stat": "3%", "sys": "8%", "sys,TAA": "3%", "sys,lumi": "2%"}
+    errors = [{"label": label, "symerror": size} for label, size in sizes.items()]
+    values = [{"value": (1 + 5 / (20 * pt) ** 0.5) ** -5.5, "errors": errors} for pt in edges[1:]]
+    table = {
+        "independent_variables": [{"header": {"name": "PT", "units": "GEV"}, "values": bins}],
+        "dependent_variables": [{"header": {"name": "RAA"}, "values": values}],
+    }
+    (cache := tmp_path / "cache").mkdir()
+    (cache / "HEPData-ins1496050-v2-Table_14.yaml").write_text(json.dumps(table))
+    monkeypatch.setenv("SCAN_HEPDATA_CACHE", str(cache))
+    monkeypatch.setenv("SCAN_HEPDATA_URL", cache.as_uri())
+
+
+@pytest.mark.usefixtures("made_up_hepdata")
 @pytest.mark.parametrize("pages", sequences(), ids=lambda pages: pages[0].stem)
 def test_the_samples_run(pages, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
