@@ -151,6 +151,7 @@ def test_the_samples_run(pages, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for page in pages:
+        notebook = {"__name__": "__main__"}  # A sample may use what its page imported before.
         for language, file, text in blocks(page, "sh", "python"):
             if file:
                 Path(file).write_text(text)
@@ -158,7 +159,7 @@ def test_the_samples_run(pages, tmp_path, monkeypatch):
                 done = subprocess.run(["bash", "-euc", text], capture_output=True, text=True)
                 assert done.returncode == 0, f"{page.name}:\n{text}\n{done.stdout}{done.stderr}"
             else:  # A process of its own would spend more time on imports than on the sample.
-                exec(compile(text, page.name, "exec"), {"__name__": "__main__"})
+                exec(compile(text, page.name, "exec"), notebook)
                 plt.close("all")
 
 
