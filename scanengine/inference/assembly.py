@@ -77,7 +77,7 @@ def reference_covariance(predictions: xr.Dataset) -> Floats | None:
     That of a declared reference is diagonal, and only its diagonal is returned.
     """
     if "reference_covariance" in predictions:
-        return np.nan_to_num(predictions["reference_covariance"].values)
+        return np.asarray(np.nan_to_num(predictions["reference_covariance"].values))
     return predictions["reference_error"].values ** 2 if "reference_error" in predictions else None
 
 
