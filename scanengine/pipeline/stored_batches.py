@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 
 from scanengine.arrays import Bools, Floats
-from scanengine.batches import shared_inputs
 from scanengine.batches.dispatch import Dispatcher
 from scanengine.batches.messages import DesignPoints, Point, Position
 from scanengine.batches.pilot import events_by_stratum
@@ -21,6 +20,7 @@ from scanengine.hashes import file_hash
 from scanengine.inputs import Simulation
 from scanengine.pipeline.counted_tables import CountedTables, describe_table
 from scanengine.pipeline.joined_table import JoinedTable
+from scanengine.pipeline.media import complete_media
 from scanengine.pipeline.run import Run
 from scanengine.pipeline.status import FAILURES_SHOWN
 from scanengine.simulators.protocol import System
@@ -139,7 +139,7 @@ class StoredBatches:
         if (table := self.media(system, most)) is None:
             return 0.0
         with refusing_changes(self.run.writer.path):
-            return shared_inputs.complete(self.dispatcher, self._index(system), table)
+            return complete_media(self.dispatcher, self._index(system), table)
 
     def count_missing(self) -> int:
         """Count the wanted batches and media that the store lacks."""
