@@ -34,9 +34,13 @@ def ask_about_label(
     elif source.treatment == "full":
         # The uncertainty of the geometry changes with centrality, and still moves all bins.
         spread = 1.1 if unknown else np.inf if x_is_centrality or said & GLOBAL_CAUSES else 2
-        is_level = not unknown and np.ptp(source.shift[used]) == 0
-        if not (is_level or magnitudes.is_one_fraction(source.shift, value, used, spread)):
+        is_level = np.ptp(source.shift[used]) == 0
+        spread = min(spread, 2) if is_level else spread
+        if not magnitudes.is_one_fraction(source.shift, value, used, spread):
             found = "is called global, but is not one fraction of the values"
+        if found and is_level:  # It may be the box that a figure draws around one.
+            readings["its number is a fraction"] = setting(name, "{given_as: fraction}")
+            readings["its number is a percentage"] = setting(name, "{given_as: percent}")
     elif source.kind == "other" and not is_systematic and not any(map(_is_pointwise, others)):
         found = "may hold the statistical error, as no other does"
         readings = dict(list(readings.items())[:2])

@@ -36,7 +36,7 @@ def ask(
         readings |= {why: f"{done}, {line}" for why, line in _readings(remark, sources, bare)}
     text = '" and "'.join(dict.fromkeys(remark.text for remark in open_))
     found = f'the table says "{text}", which its labels do not account for'
-    yield Question(f"{found} (an uncertainty that it lacks is added with `size`)", readings)
+    yield Question(f"{found} (add one that it lacks as in `scale: {{size: 5%}}`)", readings)
 
 
 def _is_accounted(

@@ -102,6 +102,13 @@ def test_a_global_box_around_one_is_not_dropped(measure):
     assert_allclose([found[0], found[-1]], [STAT, STAT + full(0.1 * Y)])
 
 
+def test_a_scale_that_is_one_number_may_be_a_fraction(measure):
+    values = np.array([0.6, 1.0, 1.8])
+    text = as_yaml({"stat": 0.01, "TAA": 0.034}, values=values.tolist())
+    found = readings(lambda own: measure(text, name="t.yaml", errors=own).covariance)
+    assert_allclose(found[2:5], [STAT + full(s) for s in (0.034, 0.034 * values, 3.4e-4 * values)])
+
+
 def test_bounds_may_stand_for_an_error(measure):
     text = as_csv({"y_low": [0.4, 0.5, 0.7], "y_high": [0.8, 0.9, 1.1]})
     bounds = measure(text, errors={"y": {"given_as": "bounds"}})

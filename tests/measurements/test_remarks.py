@@ -125,7 +125,7 @@ def test_a_description_may_say_that_the_errors_are_relative(covariance):
 
 def test_a_source_that_the_study_adds_accounts_for_a_remark(covariance):
     words = "The luminosity uncertainty is not included."
-    with pytest.raises(InputError, match="added with `size`"):
+    with pytest.raises(InputError, match="add one that it lacks"):
         covariance({}, description=words)
     found = covariance({}, {"lumi": {"size": "2%"}}, description=words)
     assert_allclose(found, STAT + full(0.02 * Y))
