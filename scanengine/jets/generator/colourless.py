@@ -7,7 +7,7 @@ pair, and a string runs from one quark through its gluons, nearest first, to the
 import numpy as np
 
 from scanengine.arrays import Floats, Ints
-from scanengine.compiled import jit
+from scanengine.compiled import inner, jit
 
 FORWARD, BACKWARD = -1, -2  # in place of a parton's index: a quark along either beam
 _BEAM_ETA = 9.0
@@ -25,8 +25,8 @@ def connect(offsets: Ints, gluon: Ints, eta: Floats, phi: Floats) -> tuple[Ints,
     role = np.zeros(len(order), np.int64)
     for group in range(groups):
         first, size, at = offsets[group], offsets[group + 1] - offsets[group], starts[group]
-        # Each row: eta, phi, the parton's index, and its string (-1 while it has none).
-        ends, links = np.empty((size + 2, 4)), np.empty((size, 4))
+        # The rows are eta, phi and the parton's index.
+        ends, links, chain = np.empty((3, size + 2)), np.empty((3, size)), np.empty((3, size))
         quarks = gluons = 0
         for index in range(first, first + size):
             if gluon[index]:
@@ -37,58 +37,70 @@ def connect(offsets: Ints, gluon: Ints, eta: Floats, phi: Floats) -> tuple[Ints,
             forward = (group + quarks // 2 + quarks) % 2 == 0
             beam = _BEAM_ETA if forward else -_BEAM_ETA
             quarks = _put(ends, quarks, beam, 0.0, FORWARD if forward else BACKWARD)
-        starts[group + 1] = _write_strings(ends[:quarks], links[:gluons], order, role, at)
+        _pair(ends, quarks)
+        string = _nearest_pairs(ends, quarks, links, gluons)
+        for pair in range(quarks // 2):
+            order[at], role[at] = int(ends[2, 2 * pair]), 1
+            own = 0
+            for link in range(gluons):
+                if string[link] == pair:
+                    own = _put(chain, own, links[0, link], links[1, link], int(links[2, link]))
+            here_eta, here_phi = ends[0, 2 * pair], ends[1, 2 * pair]
+            for link in range(own):
+                _bring_nearest(chain, link, own, here_eta, here_phi)
+                here_eta, here_phi = chain[0, link], chain[1, link]
+                order[at + 1 + link] = int(chain[2, link])
+            order[at + own + 1], role[at + own + 1] = int(ends[2, 2 * pair + 1]), -1
+            at += own + 2
+        starts[group + 1] = at
     return starts, order[: starts[-1]], role[: starts[-1]]
 
 
-@jit
-def _put(rows: Floats, count: int, eta: float, phi: float, index: int) -> int:
-    rows[count, 0], rows[count, 1], rows[count, 2], rows[count, 3] = eta, phi, index, -1.0
+@inner
+def _put(points: Floats, count: int, eta: float, phi: float, index: int) -> int:
+    points[0, count], points[1, count], points[2, count] = eta, phi, index
     return count + 1
 
 
-@jit
-def _distance(rows: Floats, row: int, others: Floats, other: int) -> float:
-    turn = abs(rows[row, 1] - others[other, 1])
-    return float(np.sqrt((rows[row, 0] - others[other, 0]) ** 2 + min(turn, 2 * np.pi - turn) ** 2))
+@inner
+def _squared_distance(eta: float, phi: float, other_eta: float, other_phi: float) -> float:
+    turn = abs(phi - other_phi)
+    return (eta - other_eta) ** 2 + min(turn, 2 * np.pi - turn) ** 2
 
 
-@jit
-def _nearest(rows: Floats, row: int, others: Floats, string: float) -> int:
-    """Return the nearest of the `others` that lie on this string, or -1 if there is none."""
-    best, least = -1, np.inf
-    for other in range(len(others)):
-        if others[other, 3] == string:
-            distance = _distance(rows, row, others, other)
-            if distance < least:
-                best, least = other, distance
-    return best
+@inner
+def _bring_nearest(points: Floats, first: int, end: int, eta: float, phi: float) -> None:
+    """Move the nearest of the points from `first` on to that place; the others keep their order."""
+    best, least = first, np.inf
+    for other in range(first, end):
+        distance = _squared_distance(eta, phi, points[0, other], points[1, other])
+        if distance < least:
+            best, least = other, distance
+    for row in range(3):
+        moved = points[row, best]
+        for other in range(best, first, -1):
+            points[row, other] = points[row, other - 1]
+        points[row, first] = moved
 
 
-@jit
-def _write_strings(ends: Floats, links: Floats, order: Ints, role: Ints, at: int) -> int:
-    """Write the strings of one group from position `at` on, and return where they end."""
-    pairs, count = np.empty((len(ends) // 2, 2), np.int64), 0
-    for end in range(len(ends)):
-        if ends[end, 3] < 0:
-            ends[end, 3] = count
-            partner = _nearest(ends, end, ends, -1.0)
-            ends[partner, 3], pairs[count, 0], pairs[count, 1] = count, end, partner
-            count += 1
-    for link in range(len(links)):
-        least = np.inf
-        for string in range(count):
-            distance = _distance(links, link, ends, pairs[string, 0])
-            distance += _distance(links, link, ends, pairs[string, 1])
-            if distance < least:
-                links[link, 3], least = string, distance
-    for string in range(count):
-        order[at], role[at] = int(ends[pairs[string, 0], 2]), 1
-        link = _nearest(ends, pairs[string, 0], links, float(string))
-        while link >= 0:
-            at += 1
-            order[at], links[link, 3] = int(links[link, 2]), -1.0
-            link = _nearest(links, link, links, float(string))
-        order[at + 1], role[at + 1] = int(ends[pairs[string, 1], 2]), -1
-        at += 2
-    return at
+@inner
+def _pair(ends: Floats, count: int) -> None:
+    """Let each quark in turn be followed by the nearest one that is still free."""
+    for end in range(0, count, 2):
+        _bring_nearest(ends, end + 1, count, ends[0, end], ends[1, end])
+
+
+@jit(error_model="numpy")
+def _nearest_pairs(ends: Floats, quarks: int, links: Floats, gluons: int) -> Ints:
+    """Return for each gluon the pair to whose quarks its distances have the least sum."""
+    string, least = np.zeros(gluons, np.int64), np.full(gluons, np.inf)
+    eta, phi = links[0], links[1]
+    for pair in range(quarks // 2):
+        eta_one, phi_one = ends[0, 2 * pair], ends[1, 2 * pair]
+        eta_two, phi_two = ends[0, 2 * pair + 1], ends[1, 2 * pair + 1]
+        for link in range(gluons):  # innermost, so that it is vectorised
+            distance = np.sqrt(_squared_distance(eta[link], phi[link], eta_one, phi_one))
+            distance += np.sqrt(_squared_distance(eta[link], phi[link], eta_two, phi_two))
+            string[link] = pair if distance < least[link] else string[link]
+            least[link] = min(distance, least[link])
+    return string

@@ -1,7 +1,7 @@
 """Partons to hadrons by PYTHIA: on common strings, or each parton alone."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from math import hypot
@@ -22,11 +22,12 @@ _OUTGOING = 23  # PYTHIA's status of a parton that leaves the hard process
 _PARTNER = 5.0  # GeV: the far end of a lone parton's string
 _REMNANT_PT = 0.2
 _PROMPT = 1e-5  # mm/c: later than any D* decays, and earlier than nearly all B hadrons
+_LONG = 10  # mm/c: a hadron that lives longer is stable
 _SETTINGS = (
     "ProcessLevel:all = off",
     # Primary particles, as the experiments define them. A pi0 stands for its two photons.
     "ParticleDecays:limitTau0 = on",
-    "ParticleDecays:tau0Max = 10",
+    f"ParticleDecays:tau0Max = {_LONG}",
     "111:mayDecay = off",
 )
 
@@ -90,6 +91,9 @@ class Hadroniser:
         *hadrons, source = self._of_systems(systems, partons, tied, starts, sizes, rng)
         return gather(source, *hadrons, np.ones(len(chosen)))
 
+    def without_decays(self) -> "Hadroniser":
+        return replace(self, listed=(), lines=(*self.lines, "HadronLevel:Decay = off"))
+
     def tie(self, partons: Events, sqrt_s: float, rng: np.random.Generator) -> Strings:
         """Arrange the partons of each event along strings, and its holes along others."""
         group = 2 * owners(partons) + (partons.status < 0)
@@ -116,19 +120,34 @@ class Hadroniser:
         status = _status(status, partons.status[parent] < 0)
         return gather(owners(partons)[parent], pid, status, momentum, partons.weight)
 
-    def decay(self, particles: Events, rng: np.random.Generator) -> Events:
-        """Let colourless particles decay if they are unstable, as a tau is; keep the others."""
+    def decay(self, particles: Events, rng: np.random.Generator, copies: Ints | int = 1) -> Events:
+        """Let `copies` of each colourless particle decay if it is unstable; keep the others."""
         energy, *spatial = particles.momentum.T
         mass = np.sqrt(np.maximum(energy**2 - sum(part**2 for part in spatial), 0))
-        columns = (column.tolist() for column in (particles.pid, *spatial, energy, mass))
+        copies = np.broadcast_to(copies, len(mass))
+        columns = (column.tolist() for column in (copies, particles.pid, *spatial, energy, mass))
         rows = zip(*columns, strict=True)
-        systems = ([(pid, _OUTGOING, 0, 0, 0, 0, 0, 0, *rest)] for pid, *rest in rows)
+        systems = ([(pid, _OUTGOING, 0, 0, 0, 0, 0, 0, *rest)] * n for n, pid, *rest in rows)
         code, status, momentum, parent, failed = self._fragment(systems, rng)
         if failed.any():
             culprit = particles.pid[failed][0]
             raise RunError(f"PYTHIA cannot decay a particle with PDG code {culprit}.")
-        status = _status(status, np.zeros(len(code), bool))
-        return gather(owners(particles)[parent], code, status, momentum, particles.weight)
+        # A particle that was handed to PYTHIA decays where it is, so its time tells nothing.
+        is_late = (heaviest_quark(particles.pid) == 5) & (abs(particles.pid) // 10 % 100 != 55)
+        rows = np.flatnonzero(~(is_late[parent] & (status < 0) & (heaviest_quark(code) == 4)))
+        status = _status(status, particles.status[parent] < 0)[rows]
+        owner = owners(particles)[parent[rows]]
+        return gather(owner, code[rows], status, momentum[rows], particles.weight)
+
+    def is_stable(self, pid: Ints) -> Bools:
+        data, (codes, index) = (
+            _generator(self.lines).particleData,
+            np.unique(pid, return_inverse=True),
+        )
+        decays = [
+            data.canDecay(c) and data.mayDecay(c) and data.tau0(c) <= _LONG for c in codes.tolist()
+        ]
+        return ~np.array(decays, bool)[index]
 
     def alone(
         self, pid: Ints, momentum: Floats, rng: np.random.Generator
@@ -226,10 +245,15 @@ class Hadroniser:
         keep, species = status > 0, abs(pid)
         for code in self.listed:
             rows = np.flatnonzero(species == code)
-            is_charm = 4 in (code // 100 % 10, code // 1000 % 10)
+            is_charm = heaviest_quark(np.array(code)) == 4
             keep[rows] |= records["time"][rows] < _PROMPT if is_charm else True
         rows = np.flatnonzero(keep)
         return pid[rows], status[rows], pythia.momenta(records, rows), source[rows]
+
+
+def heaviest_quark(pid: Ints) -> Ints:
+    """Return the PDG code of each hadron's heaviest quark, and 0 for other particles."""
+    return np.asarray(np.maximum(abs(pid) // 100 % 10, abs(pid) // 1000 % 10))
 
 
 def _is_light(string: Sequence[ParticleRow]) -> bool:

@@ -18,6 +18,7 @@ from scanengine.arrays import Floats, Ints
 from scanengine.compiled import inner, jit
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.record import Events
+from scanengine.jets.generator.hadronisation import heaviest_quark
 from scanengine.jets.generator.hard import Chance, Process
 from scanengine.jets.generator.listing import is_inclusive
 from scanengine.jets.generator.lists import kinematics, owners
@@ -34,7 +35,7 @@ class Shape(NamedTuple):
 
     gluon: float
     quark: float
-    heavy: float  # the quark of a heavy hadron's own flavour
+    heavy: float  # charm and bottom; for heavy hadrons, only their own flavour
     start: float
     steep: float
     top: float
@@ -43,22 +44,26 @@ class Shape(NamedTuple):
 
 # For each stage, the shapes for light hadrons, heavy hadrons, and all that needs whole events.
 SCATTERED = (
-    Shape(0.2, 1.0, 1.0, 1.5, 1.5, 2.0, 2.0),
-    Shape(0.25, 0.1, 6.0, 1.2, 1.5, 2.0, 1.5),
-    Shape(1.0, 1.0, 1.0, 0.9, 1.0, 1.3, 1.2),
+    Shape(0.2, 1.0, 0.4, 1.5, 1.5, 2.0, 2.0),
+    Shape(0.25, 0.1, 10.0, 1.2, 1.0, 2.0, 1.5),
+    Shape(1.0, 1.0, 1.0, 0.85, 3.0, 1.3, 1.5),
 )
 RADIATED = (
-    Shape(0.25, 1.0, 1.0, 1.4, 2.0, 2.0, 5.0),
-    Shape(0.4, 0.03, 3.0, 1.2, 2.0, 1.6, 5.0),
-    Shape(2.0, 2.0, 2.0, 1.1, 4.0, 1.3, 3.0),
+    Shape(0.25, 1.2, 0.4, 1.3, 2.0, 2.0, 5.0),
+    Shape(0.6, 0.03, 5.0, 1.2, 2.0, 1.6, 5.0),
+    Shape(1.0, 1.0, 1.0, 1.1, 4.0, 1.3, 5.0),
 )
 SHOWERED = (
-    Shape(0.5, 1.0, 1.0, 1.2, 3.0, 1.4, 8.0),
+    Shape(0.5, 1.0, 0.3, 1.2, 3.0, 1.4, 8.0),
     Shape(0.01, 0.01, 6.0, 1.1, 3.0, 1.3, 8.0),
 )
 TIED = (
-    Shape(0.5, 1.0, 1.0, 1.2, 4.0, 1.4, 8.0),
-    Shape(0.01, 0.01, 3.0, 1.1, 4.0, 1.3, 8.0),
+    Shape(0.6, 1.0, 0.3, 1.25, 5.0, 1.4, 8.0),
+    Shape(0.01, 0.01, 4.5, 1.1, 4.0, 1.3, 8.0),
+)
+PRIMARY = (
+    Shape(1.0, 1.0, 0.05, 1.2, 4.0, 1.5, 10.0),
+    Shape(0.01, 0.01, 0.7, 1.0, 4.0, 1.2, 10.0),
 )
 
 
@@ -66,21 +71,23 @@ class Effort(NamedTuple):
     """The mean copies that each stage makes of a typical useful object; a cheap one makes more."""
 
     scatterings: float
+    whole_events: float  # of a scattering; the stages below branch off there too
     showers: float
-    events: float
+    completed_events: float
     strings: float
+    decays: float = 20.0
 
 
 _EFFORTS = {  # by whether there are multi-parton interactions, and by the cost of the shower
-    (False, "vacuum"): Effort(0.4, 5.0, 1.0, 2.0),
-    (False, "papers"): Effort(0.4, 2.5, 1.5, 7.0),
-    (False, "jetscape"): Effort(0.2, 1.5, 1.5, 30.0),
-    (True, "vacuum"): Effort(0.15, 10.0, 1.0, 2.0),
-    (True, "papers"): Effort(0.15, 5.0, 1.5, 7.0),
-    (True, "jetscape"): Effort(0.15, 2.0, 1.2, 35.0),
+    (False, "vacuum"): Effort(0.4, 0.75, 6.0, 0.9, 3.0),
+    (False, "papers"): Effort(0.4, 0.55, 2.5, 1.7, 9.0),
+    (False, "jetscape"): Effort(0.2, 0.35, 1.0, 1.0, 35.0),
+    (True, "vacuum"): Effort(0.15, 2.0, 12.0, 0.9, 3.0),
+    (True, "papers"): Effort(0.15, 1.2, 5.0, 1.5, 9.0),
+    (True, "jetscape"): Effort(0.15, 0.55, 1.3, 1.1, 35.0),
 }
-_LEAST_SCATTERED, _LEAST_WHOLE = 0.1, 0.02  # chances, over those of a typical useful event
-_WHOLE = 2.0  # Whole events gain least from all this, so they are given more of the time.
+_LEAST_SCATTERED, _LEAST_WHOLE = 0.1, 0.01  # chances, over those of a typical useful event
+_WHOLE = 2.5  # Whole events gain least from all this, so they are given more of the time.
 _MOST = 500.0  # copies of one object
 
 
@@ -105,13 +112,13 @@ class Importance:
         quarks = np.ones(9, np.int32), pt_hat, np.zeros(9)
         best = worths(self._table(SCATTERED, guides, 1.0, flavours=False), *quarks)
         unit = 1 / (best * (process.low / pt_hat) ** process.power).max()
-        scales = np.cumprod(effort) * unit
+        scales = np.cumprod([effort.scatterings, *effort[2:]]) * unit
         self._scattered = self._table(SCATTERED, guides, scales[0])
         self._least = _LEAST_SCATTERED * effort.scatterings
-        self._whole = self._table(RADIATED, whole, scales[0])
-        self.radiated, self.showered, self.tied = (
+        self._whole = self._table(RADIATED, whole, scales[0] * effort.whole_events)
+        self.radiated, self.showered, self.tied, self.primary = (
             self._table(shapes, inclusive, scale)
-            for shapes, scale in zip((RADIATED, SHOWERED, TIED), scales[1:], strict=True)
+            for shapes, scale in zip((RADIATED, SHOWERED, TIED, PRIMARY), scales[1:], strict=True)
         )
 
     @property
@@ -140,16 +147,21 @@ class Importance:
         rows, power = [], self._process.power
         for histogram in histograms:
             measure, (low, high) = histogram.measure, histogram.pt_range
-            heavy = {code // n % 10 for code in measure.codes for n in (100, 1000)} & {4, 5}
+            heavy = {*heaviest_quark(np.array(measure.codes, int)).tolist()} & {4, 5}
             is_whole = len(shapes) > 2 and not is_inclusive(histogram)
             shape = shapes[2 if is_whole else bool(heavy)]
-            own = (shape.heavy if flavour in heavy else shape.quark for flavour in (4, 5))
+            own = (
+                shape.heavy if flavour in (heavy or {4, 5}) else shape.quark for flavour in (4, 5)
+            )
             factors = np.array([shape.gluon, shape.quark, *own] if flavours else [1.0] * 4)
             # Few particles fall into a narrow acceptance, so each of them matters more.
             width = np.clip(measure.window[1] - measure.window[0], 0.3, 2.5)
             factors *= (
                 (_WHOLE if is_whole else 1) * scale / math.sqrt(width) / self._process.low**power
             )
+            if shapes in (TIED, PRIMARY):  # In wide bins, fragmentation adds less to the noise.
+                steps = np.log(histogram.high / np.maximum(histogram.low, 1e-3))
+                factors *= np.clip(0.2 / np.median(steps), 0.2, 1) ** 0.5
             start = shape.start * max(low, LOWEST_PT[measure.is_jet])
             reach = measure.window[1] + 0.5 * (measure.radius or 0.2)
             top = max(shape.top * high, start)

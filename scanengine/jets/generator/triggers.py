@@ -6,6 +6,7 @@ a spectrum is a sum over triggers, and each term can be sampled on its own:
 1. The trigger alone is showered, several times and from different vertices.
 2. If such a shower ends with a hard parton, the rest of the event is showered from its vertex.
 3. All partons are tied into strings, and those of the trigger are fragmented several times.
+4. A hard hadron among their products decays several times, and most soft ones are dropped.
 """
 
 from collections.abc import Mapping
@@ -19,13 +20,13 @@ from scanengine.jets.events.counting import count
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.record import Events, is_coloured
 from scanengine.jets.generator.folding import fold
-from scanengine.jets.generator.hadronisation import Hadroniser
+from scanengine.jets.generator.hadronisation import Hadroniser, heaviest_quark
 from scanengine.jets.generator.importance import Importance, split, worths
 from scanengine.jets.generator.listing import listed_species
 from scanengine.jets.generator.lists import gather, kinematics, owners, pick, rows_of, singles
 from scanengine.jets.generator.showers import Showered, Showers
 
-_TIED, _STRING, _LINK = 0.4, 20.0, 1.5  # rough costs in microseconds
+_TIED, _STRING, _LINK, _HADRON = 0.5, 6.0, 1.5, 1.5  # rough costs in microseconds
 _NEAR = 2.0  # GeV^2: partons of a lower squared mass act on a string much like one
 _SOFT = 1.5  # GeV of pT
 _SURE = 10.0  # Tying costs about this much less than completing an event.
@@ -74,7 +75,9 @@ class Triggers:
         if method == "independent":
             hadrons, shower = self._independent(own)
         else:
-            hadrons, shower = self._strings(hard, trigger, vertices, own)
+            primary, shower = self._strings(hard, trigger, vertices, own)
+            hadrons, string = self._decayed(primary)
+            shower = shower[string]
         counts = count(replace(hadrons, plane=own.plane[shower]), self._histograms)
         return _summed(counts, hadrons.weight, scattering[shower], len(hard))
 
@@ -83,8 +86,8 @@ class Triggers:
         weight = partons.weight[owners(partons)]
         worth = worths(self._importance.tied, partons.pid, *kinematics(partons.momentum))
         rows, weight = split(weight, weight * worth, self._rng)
-        self.cost += _STRING * len(rows)
         hadrons = self._hadroniser.independent(singles(partons, rows, weight), self._rng)
+        self.cost += (_STRING + 20 * _HADRON) * len(rows)
         return hadrons, owners(partons)[rows]
 
     def _strings(
@@ -113,10 +116,26 @@ class Triggers:
         group = group[rows[tied.parton[leader[strings]]]]
         weight = weight[group] / chance[group]
         copies, weight = split(weight, weight * worth[leader[strings]], rng)
-        hadrons = self._hadroniser.refragment(partons, tied, strings[copies], rng)
+        hadrons = self._hadroniser.without_decays().refragment(partons, tied, strings[copies], rng)
         links = float(np.diff(tied.starts)[strings[copies]].sum())
         self.cost += _TIED * len(rows) + _STRING * len(copies) + _LINK * links
         return replace(hadrons, weight=weight), alive[group[copies] // 2]
+
+    def _decayed(self, primary: Events) -> tuple[Events, Ints]:
+        """Return an event for the copies of each primary hadron, and the index of its string."""
+        weight, flavour = (
+            primary.weight[owners(primary)],
+            heaviest_quark(primary.pid).astype(np.int32),
+        )
+        mean = weight * worths(self._importance.primary, flavour, *kinematics(primary.momentum))
+        many = np.flatnonzero(mean > 1)
+        mean[many[self._hadroniser.is_stable(primary.pid[many])]] = 1
+        rows, weight = split(weight, mean, self._rng)
+        self.cost += _HADRON * (len(primary.pid) + len(rows))
+        rows, first, copies = np.unique(rows, return_index=True, return_counts=True)
+        self.cost += _STRING * len(rows)
+        hadrons = self._hadroniser.decay(singles(primary, rows, weight[first]), self._rng, copies)
+        return hadrons, owners(primary)[rows]
 
     def _completed(
         self, hard: Events, trigger: Ints, vertices: Floats, showers: Events
@@ -170,6 +189,7 @@ def _with_collinear(starts: Ints, p: Floats, pt: Floats) -> Floats:
                 along = p[i, 0] * p[j, 0] + p[i, 1] * p[j, 1] + p[i, 2] * p[j, 2]
                 mass_squared = 2 * (size[i] * size[j] - along)
                 total[i] += (i != j) * min(pt[j], 0.5 * pt[i]) / (1 + (mass_squared / _NEAR) ** 2)
+            total[i] = min(total[i], 2 * pt[i])
     return total
 
 
