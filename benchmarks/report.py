@@ -39,8 +39,8 @@ def example_store(folder):
 
 
 def many_observables(folder, count=500):
-    """A fit of 4 parameters at 60 points to `count` observables of 5 bins each."""
-    rng, x = np.random.default_rng(0), np.arange(1.0, 6)
+    """A fit of 4 parameters at 60 points to `count` observables of 10 bins each."""
+    rng, x = np.random.default_rng(0), np.arange(1.0, 11)
     design, predictions = rng.random((60, 4)), {}
     for index in range(count):
         slopes = rng.random((4, len(x)))

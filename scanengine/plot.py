@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
+from urllib.parse import unquote
 
 import matplotlib.pyplot as plt
 import xarray as xr
@@ -276,10 +277,13 @@ def _models(stores: Stores, options: Options) -> Models:
     )
     models = {name: replace(results, only=only) for name, results in models.items()}
     if value := options.get("value"):
-        for results in models.values():
-            _number(value, list(results.by_value), "value")
-        models = {name: results.by_value[value] for name, results in models.items()}
+        models = {name: _of_value(results, value) for name, results in models.items()}
     return with_quantities(models, chosen, "quantities")
+
+
+def _of_value(results: Results, value: str) -> Results:
+    known = [unquote(label) for label in results.by_value]
+    return [*results.by_value.values()][_number(value, known, "value") - 1]
 
 
 def _read(store: Store, name: str) -> Results:

@@ -13,6 +13,8 @@ from scanstore.layout import StoreError, StorePath, attributes, nodes, read_inde
 from scanstore.reading import load_groups
 
 _UNREAD = ("batches", "checks", "spectra")
+# Their covariances grow as the square of the bins, and a report needs only a little of each.
+_WITH_MATRICES, _MATRIX_BYTES = ("measurements", "predictions", "discrepancy"), 64 << 20
 _ATTEMPTS = 3
 _SMALL_BYTES = 8 << 20
 
@@ -28,10 +30,11 @@ def read_results(path: StorePath, only: Sequence[str] = (), lazily: bool = False
         names = [name for name, node in listed.items() if node["node_type"] == "group"]
         wanted = [n for n in names if (n in only if only else not n.startswith(_UNREAD))]
         media = [name for name in wanted if name.startswith("media")]
-        others = [name for name in wanted if name not in media]
+        square = [name for name in wanted if name in _WITH_MATRICES and not (only or lazily)]
+        others = [name for name in wanted if name not in media + square]
         try:
             groups = load_groups(path, others, _SMALL_BYTES if lazily else math.inf)
-            groups |= load_groups(path, media, 0)
+            groups |= load_groups(path, square, _MATRIX_BYTES) | load_groups(path, media, 0)
         except StoreError:
             if _is_unchanged(path, attrs):
                 raise

@@ -69,6 +69,8 @@ def marginals(axes: Mapping[str, Axis], sets: Mapping[str, Draws]) -> list[Panel
                 own = support(draws[name], axis)
                 panel.histogram(label, *histogram(draws[name], own), colour(index), not index)
                 ends += own.limits or ()
+            elif name in draws:  # A whole number may be known exactly.
+                panel.rule(label, colour(index), False, x=draws[name][:1])
         if ends:
             low, high = axis.warp([min(ends), max(ends)])
             wider = axis.unwarp([low - 0.03 * (high - low), high + 0.03 * (high - low)])

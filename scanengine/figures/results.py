@@ -19,6 +19,7 @@ from scanengine.figures.titles import Words, words_of
 from scanengine.study.categories import BY_VALUE, categories
 from scanengine.study.parameters import spelling
 
+_ROWS_AT_ONCE = 1000
 _SUBSETS = {
     "all": "main fit",
     "length=0": "uncorrelated",
@@ -157,7 +158,7 @@ class Results:
     def measured(self) -> tuple[Floats, Floats, Floats, Bools]:
         """These are each bin's datum, its statistical and total error, and whether it is fitted."""
         data = self["measurements"]
-        total = np.sqrt(np.diag(data["covariance"].values))
+        total = np.sqrt(diagonal(data["covariance"]))
         return data["value"].values, data["statistical"].values, total, data["fitted"].values
 
     @cached_property
@@ -185,10 +186,10 @@ class Results:
 
     def _x_label(self, name: str, x: Floats, low: Floats) -> str:
         """Name an x that no table or measure names."""
-        if (x == np.arange(len(x))).all():
-            return "bin"
         if len(dims := list(self.layouts.get(name, {}).get("dims") or [])) == 1:
             return notation.quantity(dims[0])
+        if (x == np.arange(len(x))).all():
+            return "bin"
         return "bin centre" if np.isfinite(low).all() else "$x$"
 
     @cached_property
@@ -203,6 +204,12 @@ class Results:
                 raise InputError("observables", f"there is no '{key}'", suggest(key, names))
             chosen |= own
         return list(chosen.values()) or ordered
+
+
+def diagonal(matrix: xr.DataArray) -> Floats:
+    """Return the diagonal of a stored matrix, which need not fit in memory."""
+    blocks = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(matrix), _ROWS_AT_ONCE))
+    return np.concatenate([np.diag(matrix[rows, rows].values).copy() for rows in blocks])
 
 
 def _suits_log(x: Floats) -> bool:

@@ -117,9 +117,9 @@ def _words(
     if re.fullmatch(rf"R ?= ?{_NUMBER}", x_label):  # Some tables of jets have the radius here.
         x_label = notation.quantity("PTjet") if y_label == notation.R_AA else ""
     if "measure" in settings and "subject" not in described and _is_spectrum(settings["measure"]):
-        # Earlier versions stored no descriptions.
-        x_label = x_label or notation.quantity("PT")
-        y_label = y_label or notation.R_AA * (not collision.startswith("pp"))
+        # Version 0.1 stored no descriptions, and counted nothing but spectra.
+        x_label = notation.quantity("PT")
+        y_label = y_label if re.search(r"\bpp\b", collision) else notation.R_AA
     y_label = described.get("y_label") or y_label or notation.symbol(name)
     if notation.is_known(rest) or y_label == notation.symbol(name):
         rest = ""

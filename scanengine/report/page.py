@@ -7,6 +7,7 @@ from importlib.resources import files
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from jinja2 import Environment, StrictUndefined
 
@@ -101,7 +102,16 @@ def sections(results: Results) -> Sections:
     }
     analyses = [analysis.sections(results) for analysis in stored_analyses(results)]
     by_value = compared(results.by_value) if results.by_value else {}
+    by_value = {heading: map(_unquoted, items) for heading, items in by_value.items()}
     return _joined(by_value, common, *analyses, {"Provenance": provenance.items(results)})
+
+
+def _unquoted(item: Chart | Table) -> Chart | Table:
+    """Let a legend spell categorical values as the study does, and not as their folders do."""
+    if isinstance(item, Table):
+        return item
+    names = {mark.name for panel in filter(None, item.panels) for mark in panel.marks}
+    return replace(item, legend={name: unquote(name).replace("=", " = ") for name in names})
 
 
 def compared(models: Models) -> Sections:

@@ -4,6 +4,7 @@ import inspect
 import itertools
 import json
 import shutil
+from pathlib import Path
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -121,6 +122,13 @@ def test_new_labels_reach_the_figures_and_recompute_nothing(study, tmp_path):
     assert plot.posterior_marginals(copy / "raa.zarr").axes[0].get_xlabel() == r"$\kappa$"
     with pytest.raises(InputError, match="Did you mean 'ab'"):
         scanengine.check(scanengine.make_study(settings | {"labels": {"abb": "x"}}, copy))
+
+
+def test_a_generators_store_of_the_first_release_has_the_fields_axes():
+    fixture = Path(__file__).parents[1] / "store" / "fixtures" / "format-1-generator.zip"
+    figure = plot.predictions_prior(fixture)
+    assert {axes.get_xlabel() for axes in figure.axes} == {r"$p_\mathrm{T}$ (GeV)"}
+    assert figure.axes[0].get_ylabel() == r"$R_\mathrm{AA}$"
 
 
 def test_the_user_chooses_the_quantities_of_a_corner_plot(raa):

@@ -7,10 +7,12 @@ import warnings
 import matplotlib as mpl
 import numpy as np
 import pytest
+import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.path import Path
 from scipy.stats import chi2, norm, truncnorm
 
+from scanengine.figures import results
 from scanengine.figures.chart import Axis, Chart, Panel, Style
 from scanengine.figures.corner import corner
 from scanengine.figures.density import LEVELS, histogram, regions
@@ -156,6 +158,7 @@ def test_a_corner_copes_with_draws_that_are_constant_or_not_finite():
     chart = corner("name", "", "", {name: Axis(name) for name in draws}, {"": draws})
     assert len(drawn(chart).axes) == 10
     assert chart.panels[8].marks and not chart.panels[4].marks
+    assert [mark.kind for mark in chart.panels[5].marks] == ["rule"]
 
 
 def test_equal_charts_give_equal_files_and_a_report_needs_no_latex():
@@ -189,3 +192,9 @@ def test_the_csv_holds_the_numbers_that_are_drawn():
         ["first", "curves", "line", "1", "2", "", "", ""],
         ["first", "data", "points", "", "7", "-8", "-8.5", "-7.5"],
     ]
+
+
+def test_a_diagonal_is_read_in_blocks(monkeypatch):
+    monkeypatch.setattr(results, "_ROWS_AT_ONCE", 3)
+    matrix = np.arange(49.0).reshape(7, 7)
+    assert results.diagonal(xr.DataArray(matrix)).tolist() == np.diag(matrix).tolist()

@@ -148,7 +148,7 @@ def _add_legend(figure: Figure, layout: Layout, handles: list[Any], names: list[
     labels = [
         " " * n.startswith("_") + text.fitted(n, layout.legend_font, 0.7 * room)[0] for n in names
     ]
-    place: Any = "upper right" if layout.is_legend_inside else "upper center"
+    place: Any = "upper right" if layout.is_legend_inside else "outside upper center"
     legend = figure.legend(
         handles, labels, loc=place, ncols=layout.legend_columns, borderaxespad=0.2
     )

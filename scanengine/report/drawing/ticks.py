@@ -13,8 +13,9 @@ from scanengine.arrays import Floats
 from scanengine.figures.chart import Axis
 from scanengine.report.drawing import text
 
-# In units of the font size: the least gap between labels, and how far one may pass the frame.
-_GAP, _OVERHANG = 0.7, 1.05
+# In units of the font size: the gap between labels, then that which will do if only one tick
+# would be left; and how far a label may pass the frame.
+_GAPS, _OVERHANG = (0.7, 0.1), 1.05
 
 
 class InFull(ticker.Formatter):
@@ -88,7 +89,7 @@ def _spaced(
     warp = Axis(log=log).warp
     start, stop = warp([low, high])
     best: Sequence[float] = ()
-    for values in _candidates(low, high, log, integer):
+    for gap, values in ((gap, v) for gap in _GAPS for v in _candidates(low, high, log, integer)):
         at = (warp(values) - start) / (stop - start) * length
         inside = np.abs(at - length / 2) <= length * (0.5 + 1e-9)
         values, at = values[inside], at[inside]
@@ -97,7 +98,7 @@ def _spaced(
         before, after = (0.6, -0.3 if is_x else -0.65) if tight else (_OVERHANG, _OVERHANG)
         kept = (at - half > -before) & (at + half < length + after)
         values, at, half = values[kept], at[kept], half[kept]
-        if (np.diff(at) - half[1:] - half[:-1] > _GAP).all() and len(values) <= 7:
+        if (np.diff(at) - half[1:] - half[:-1] > gap).all() and len(values) <= 7:
             if len(values) > 1:
                 return tuple(values.tolist())
             best = best or tuple(values.tolist())

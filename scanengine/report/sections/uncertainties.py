@@ -6,7 +6,7 @@ import numpy as np
 
 from scanengine.figures.chart import BLUE, Axis, Chart, Panel, Style
 from scanengine.figures.density import DENSITY
-from scanengine.figures.results import Results
+from scanengine.figures.results import Results, diagonal
 from scanengine.figures.table import Cell, Rounded, Table
 
 _MOST_CELLS = 500
@@ -51,7 +51,7 @@ def _sources(results: Results) -> Table:
             (owner, name, how, length, length * span, exponent, typical, Rounded(pull, 0.1))
         )
     if "reference_covariance" in results["predictions"]:
-        relative = np.sqrt(np.diag(results["predictions"]["reference_covariance"].values))
+        relative = np.sqrt(diagonal(results["predictions"]["reference_covariance"]))
         typical = 100 * np.median(relative[relative > 0]) if (relative > 0).any() else 0.0
         how = "its own covariance, added in the likelihood"
         rows.append(("all ratios", "simulated reference", how, *[np.nan] * 3, typical, np.nan))
@@ -84,10 +84,10 @@ def _data_sets(results: Results) -> Table:
 
 
 def _correlation(results: Results) -> Iterator[Chart]:
-    covariance = results["measurements"]["covariance"].values
+    covariance = results["measurements"]["covariance"]
     # A figure cannot show more cells than it has pixels.
     count, step = len(covariance), -(-len(covariance) // _MOST_CELLS)
-    bins, covariance = np.arange(0, count, step), covariance[::step, ::step]
+    bins, covariance = np.arange(0, count, step), covariance[::step, ::step].values
     std = np.sqrt(np.diag(covariance))
     if np.count_nonzero(std) < 2:
         return
