@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from scanengine.arrays import Floats
-from scanengine.figures.chart import GREY, INK, PINK, Axis, Kind, Panel, Style
+from scanengine.figures.chart import INK, PINK, Axis, Kind, Panel, Style
 from scanengine.figures.notation import RATIOS
 from scanengine.figures.results import Results, StoredObservable
 
@@ -91,7 +91,7 @@ def _add_data(
         place = {key: getattr(observable, key)[kept] for key in ("x", "x_low", "x_high")}
         # The dots carry the total error for the CSV file, but their bars are not drawn.
         marks: list[tuple[Kind, str, Style, Floats]] = [
-            ("boxes", f"{name}, systematic", replace(style, colour=GREY, legend=shade == INK), box),
+            ("boxes", f"{name}, systematic", replace(style, legend=shade == INK), box),
             ("points", f"{name}, statistical", replace(style, size=0, legend=False), bar),
             ("points", name, replace(style, bar=0), total),
         ]

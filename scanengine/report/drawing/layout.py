@@ -44,8 +44,8 @@ class Layout:
         self.label_font, self.title_font = _font("axes.labelsize"), _font("axes.titlesize")
         self.x_font, self.y_font = _font("xtick.labelsize"), _font("ytick.labelsize")
         self.legend_font = _font("legend.fontsize")
-        # The titles of a corner plot have subscripts.
-        self.title_pad = rcParams["axes.titlepad"] + 0.25 * self.title_font * page.corner
+        has_intervals = any(panel and "}_{" in panel.title for panel in page.panels)
+        self.title_pad = rcParams["axes.titlepad"] + 0.25 * self.title_font * has_intervals
         self.panels = {index: panel for index, panel in enumerate(page.panels) if panel}
         self.labelled = {index: self._labelled(index) for index in self.panels}
         self._tick_rooms = {index: self._tick_room(index) for index in self.panels}

@@ -119,7 +119,7 @@ def _boxes(axes: Axes, at: Numbers, style: Style) -> Any:
     )
     low, high, gap = at["y_low"], at["y_high"], at["y"] * np.nan
     x, y = np.c_[left, right, right, left, left, gap], np.c_[low, low, high, high, low, gap]
-    return _region(axes, {"x": x.ravel(), "y": y.ravel()}, replace(style, alpha=0.2))
+    return _region(axes, {"x": x.ravel(), "y": y.ravel()}, replace(style, alpha=0.08), edge=0.45)
 
 
 def _steps(axes: Axes, at: Numbers, style: Style) -> Any:
