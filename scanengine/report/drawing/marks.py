@@ -106,9 +106,14 @@ def _points(axes: Axes, at: Numbers, style: Style) -> Any:
     if ends and style.bar:  # One broken line draws all bars several times faster than `errorbar`.
         x0, x1, y0, y1 = np.hstack(ends)
         across, up = np.c_[x0, x1, x0 * np.nan].ravel(), np.c_[y0, y1, y0 * np.nan].ravel()
-        bars = options | {"linewidth": style.bar, "solid_capstyle": "butt"}
+        bars: dict[str, Any] = options | {"linewidth": style.bar, "solid_capstyle": "butt"}
         axes.plot(across, up, marker="", **bars)
-    dots = {"linestyle": "", "marker": "o", "markersize": style.size, "markeredgewidth": 0}
+    dots: dict[str, Any] = {
+        "linestyle": "",
+        "marker": "o",
+        "markersize": style.size,
+        "markeredgewidth": 0,
+    }
     return axes.plot(x, y, **options | dots)[0] if style.size else None
 
 
@@ -134,7 +139,7 @@ def _bars(axes: Axes, at: Numbers, style: Style) -> Any:
 
 
 def _rule(axes: Axes, at: Numbers, style: Style) -> Any:
-    options = _stroke(axes, style) | {"marker": ""}
+    options: dict[str, Any] = _stroke(axes, style) | {"marker": ""}
     lines = [axes.axvline(x, **options) for x in at.get("x", ())]
     return [*lines, *(axes.axhline(y, **options) for y in at.get("y", ()))][0]
 

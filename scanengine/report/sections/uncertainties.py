@@ -84,10 +84,10 @@ def _data_sets(results: Results) -> Table:
 
 
 def _correlation(results: Results) -> Iterator[Chart]:
-    covariance = results["measurements"]["covariance"]
+    stored = results["measurements"]["covariance"]
     # A figure cannot show more cells than it has pixels.
-    count, step = len(covariance), -(-len(covariance) // _MOST_CELLS)
-    bins, covariance = np.arange(0, count, step), covariance[::step, ::step].values
+    count, step = len(stored), -(-len(stored) // _MOST_CELLS)
+    bins, covariance = np.arange(0, count, step), stored[::step, ::step].values
     std = np.sqrt(np.diag(covariance))
     if np.count_nonzero(std) < 2:
         return
