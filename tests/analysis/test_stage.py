@@ -29,6 +29,8 @@ def make_study(folder, wiggle=0.0, data=True, **sections):
         (folder / f"{name}.csv").write_text(f"x,y,stat,sys\n{rows}")
     design = qmc.LatinHypercube(3, rng=0).random(24) * [2, 1, 1]
     predictions = {name: {"value": design[:, :1] + design[:, 1:2] * x} for name, x in X.items()}
+    for each in predictions.values():  # With a quoted error, added noise is quoted too.
+        each["error"] = np.full_like(each["value"], 1e-5)
     observables = {n: {"data": f"{n}.csv", "group": n, "fit": n != "spare"} for n in X}
     settings = {
         "name": "line",
@@ -93,7 +95,10 @@ def test_each_variant_has_its_own_posterior(tree):
     for name, change in (known | {"length=inf": {"length": np.inf}}).items():
         std = np.sqrt(exact(**change)[1].diagonal())
         np.testing.assert_allclose(width.sel(variant=name), std, rtol=0.05)
-    assert (width.sel(variant="noise=0.3") > 1.5 * width.sel(variant="all")).all()
+    # No emulator can know a bin better than the mean of its 24 noisy points does.
+    least = 0.95 * np.sqrt(exact(extra=0.3**2 / 24 * np.eye(8))[1].diagonal())
+    assert (width.sel(variant="noise=0.3") > least).all()
+    assert (width.sel(variant="all") < least).all()
 
 
 def test_a_variant_predicts_what_it_left_out(tree):

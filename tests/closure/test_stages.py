@@ -25,6 +25,7 @@ def study(tmp_path_factory):
     settings["parameters"]["idle"] = {"range": [0, 1], "prior": {"fixed": 0.25}}
     settings["parameters"]["strength"]["prior"] = [0.2, 2]
     settings |= {
+        "labels": {},
         "derived": {"double": "2 * strength", "partial": "log(power - 0.3)"},
         "design": {"points": 24},
         "sampling": {"batches": 8, "events": 1000},
