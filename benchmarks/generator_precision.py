@@ -1,12 +1,11 @@
-"""CPU x variance of R_AA against another release, and whether means and errors are right.
+"""CPU x variance of R_AA, and whether splitting and roulette leave means and errors right.
 
-python benchmarks/generator_precision.py gain PYTHON [SEEDS [EVENTS [GROUP...]]]
-python benchmarks/generator_precision.py honesty [CONVENTIONS [SEEDS [EVENTS]]]
+python benchmarks/generator_precision.py [CONVENTIONS [SEEDS [EVENTS [PYTHON]]]]
 
-Both run the observables of the Delta paper's study at one point, with default settings. PYTHON has
-the other release installed. `honesty` compares with `preselect: false` instead. The engine's own
-pilot shares out the events, and each seed is one batch in each bin of pT-hat, for pp and for PbPb.
-A group's figure is the median over its fitted bins. Start-up, media and the pilot are not timed.
+It runs the observables of the Delta paper's study at one point with default settings, with
+`preselect: false`, and with the release that is installed for PYTHON, if that is given. The
+engine's allocation shares out the events, and a seed is one batch in each bin of pT-hat, for pp and
+for PbPb. A gain is the median over a group's fitted bins. Start-up, media and pilot are not timed.
 """
 
 import os
@@ -23,6 +22,7 @@ import yaml
 
 STUDY = Path(__file__).parents[1] / "examples" / "delta-2023" / "study.yaml"
 POINT = {"alpha_s": 0.3, "Q_s": 2.0, "c1": 10.0, "c2": 100.0}
+TARGETS = {"hadrons": 5, "D": 10, "jets": 3}
 MEDIA, LOWEST, PILOT = 4, 7.0, 2**31
 
 
@@ -51,15 +51,9 @@ def serve():
 
 
 class Generator:
-    def __init__(self, python, groups=(), **settings):
+    def __init__(self, python, **settings):
         study = yaml.safe_load(STUDY.read_text())
-        observables = {
-            name: keys
-            for name, keys in study["observables"].items()
-            if "*" in name or not groups or keys.get("group") in groups
-        }
-        if not any(name.startswith("alice_") and "*" not in name for name in observables):
-            del observables["alice_*"]
+        observables = study["observables"]
         simulator = {"kind": "jets", "medium": {"count": MEDIA}} | settings
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._child = subprocess.Popen([python, "-I", __file__, "serve"], **pipes)
@@ -128,19 +122,20 @@ def repeat(generators, seeds, events):
     ]
 
 
-def report_gain(groups, ours, theirs):
+def report_gain(groups, ours, theirs, targets):
     from timing import row
 
-    mean = ours[0].mean(axis=0)  # The better mean serves both.
-    relative = [(run[1].mean(axis=0) / mean**2, run[2]) for run in (ours, theirs)]
+    # Variances are relative, since releases differ in their physics. An empty bin is left out.
+    with np.errstate(invalid="ignore"):
+        relative = [(r[1].mean(axis=0) / r[0].mean(axis=0) ** 2, r[2]) for r in (ours, theirs)]
     both = [variance.sum(axis=0) * cpu.sum() for variance, cpu in relative]
     lead = [variance[1] * cpu[1] for variance, cpu in relative]
-    for group, target in {"hadrons": 5, "D": 10, "jets": 3}.items():
-        if (bins := groups == group).any():
+    for group in TARGETS:
+        if (bins := (groups == group) & np.isfinite(both[1] / both[0])).any():
             gain, in_lead = (both[1] / both[0])[bins], np.median((lead[1] / lead[0])[bins])
             detail = f"bins {gain.min():.2g} to {gain.max():.3g}; PbPb alone {in_lead:.3g}"
             what = f"{group}: CPU x variance of R_AA, theirs over ours"
-            row(what, np.median(gain), "times", at_least=target, detail=detail)
+            row(what, np.median(gain), "times", at_least=targets.get(group), detail=detail)
     row("CPU for equal `events` in PbPb, ours over theirs", ours[2][1] / theirs[2][1], "")
 
 
@@ -148,12 +143,12 @@ def report_honesty(groups, ours, plain):
     from timing import row
 
     value, variance, _ = ours
-    ratio = value[:, 1] / value[:, 0]
-    stated = ratio**2 * (variance / value**2).sum(axis=1)
-    scatter = ratio.var(axis=0, ddof=1) / stated.mean(axis=0)
-    # Each bin counts by the precision of the plain run, and the errors come from the scatter.
     mean = value.mean(axis=0)
-    weight = mean**2 / np.maximum(plain[1].mean(axis=0), variance.mean(axis=0))
+    # R_AA is taken to first order, since one seed may leave a bin of pp almost empty.
+    change = np.diff(value / mean, axis=1)[:, 0]
+    scatter = change.var(axis=0, ddof=1) / (variance / mean**2).sum(axis=1).mean(axis=0)
+    # Each bin counts by its precision, and the errors come from the scatter between seeds.
+    weight = mean**2 / variance.mean(axis=0)
     for group in dict.fromkeys(groups):
         bins = groups == group
         what = f"{group}: scatter of R_AA over its stated error"
@@ -168,28 +163,25 @@ def report_honesty(groups, ours, plain):
             row(what, levels[1].mean(), "", detail=f"+- {error:.3f}")
 
 
-def gain(python, seeds=30, events=300, *groups):
-    generators = [Generator(each, groups) for each in (sys.executable, python)]
-    report_gain(generators[0].groups, *repeat(generators, seeds, events))
-
-
-def honesty(conventions="papers", seeds=30, events=300):
-    generators = [
-        Generator(sys.executable, conventions=conventions, preselect=on) for on in (True, False)
-    ]
-    runs = repeat(generators, seeds, events)
-    report_honesty(generators[0].groups, *runs)
-    report_gain(generators[0].groups, *runs)
-
-
-if __name__ == "__main__":
-    if sys.argv[1:] == ["serve"]:
-        sys.exit(serve())
-    if not (command := {"gain": gain, "honesty": honesty}.get("".join(sys.argv[1:2]))):
-        sys.exit(__doc__)
+def main(conventions="papers", seeds=30, events=200, python=None):
     from timing import reference_data
     from validation.generator_direct import offline_hepdata
 
     with TemporaryDirectory() as folder:
         offline_hepdata(reference_data(), folder)
-        command(*sys.argv[2:])
+        generators = [
+            Generator(sys.executable, conventions=conventions, preselect=on) for on in (True, False)
+        ]
+        generators += [Generator(python)] if python else []
+        ours, plain, *released = repeat(generators, seeds, events)
+    groups = generators[0].groups
+    print("Against `preselect: false`")
+    report_honesty(groups, ours, plain)
+    report_gain(groups, ours, plain, {})
+    for theirs in released:
+        print("Against the other release")
+        report_gain(groups, ours, theirs, TARGETS)
+
+
+if __name__ == "__main__":
+    serve() if sys.argv[1:] == ["serve"] else main(*sys.argv[1:])

@@ -37,7 +37,7 @@ class EventCounter:
         names, given = self.histograms if names is None else names, given or {}
         counts = count(events, {n: self.histograms[n] for n in names if n not in given})
         self.add_weighted({n: events.weight[:, None] * c for n, c in {**counts, **given}.items()})
-        if self._keeps and len(events):
+        if self._keeps and (len(events) or not self._kept):  # Without a block, none seems kept.
             self._kept.append(kept_events.encode(kept_events.Block(**vars(events))))
         self.events += len(events)
         self.weight += float(events.weight.sum())

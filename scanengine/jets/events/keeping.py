@@ -18,5 +18,6 @@ def recount(content: bytes, setup: Setup, names: Collection[str]) -> Sums:
     for block in kept_events.decode(content):
         counter.add(events := Events(*block))
         census.add(events)
-    census.check(Path(f"events/{setup.name}"), histograms)
+    if counter.events:  # Roulette may have left none.
+        census.check(Path(f"events/{setup.name}"), histograms)
     return counter.sums(1.0)

@@ -14,6 +14,7 @@ from scanengine.errors import RunError
 from scanengine.jets.events.angles import runs
 from scanengine.jets.events.record import DECAYED, Events
 from scanengine.jets.generator import colourless, pythia
+from scanengine.jets.generator.listing import heaviest_quark
 from scanengine.jets.generator.lists import gather, kinematics, owners
 from scanengine.jets.generator.separation import separate
 from scanengine.jets.partons.records import GLUON
@@ -245,15 +246,10 @@ class Hadroniser:
         keep, species = status > 0, abs(pid)
         for code in self.listed:
             rows = np.flatnonzero(species == code)
-            is_charm = heaviest_quark(np.array(code)) == 4
+            is_charm = heaviest_quark(np.array(code, np.int32)) == 4
             keep[rows] |= records["time"][rows] < _PROMPT if is_charm else True
         rows = np.flatnonzero(keep)
         return pid[rows], status[rows], pythia.momenta(records, rows), source[rows]
-
-
-def heaviest_quark(pid: Ints) -> Ints:
-    """Return the PDG code of each hadron's heaviest quark, and 0 for other particles."""
-    return np.asarray(np.maximum(abs(pid) // 100 % 10, abs(pid) // 1000 % 10))
 
 
 def _is_light(string: Sequence[ParticleRow]) -> bool:

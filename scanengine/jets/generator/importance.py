@@ -3,8 +3,9 @@
 At every stage an object goes on in m copies on average, each with 1 / m of its weight. That is
 unbiased for any m above zero. The variance is least for its cost if m is in proportion to the
 weight times the root mean square of what the object will add to the bins, relative to their
-contents (Kahn, 1956). This module estimates that quantity, the object's worth. The numbers in it
-decide only how fast a result converges, and never what it converges to.
+contents. This module estimates that quantity, the object's worth. The numbers in it were set from
+the variance and the cost of each stage in the Delta paper's study. They decide only how fast a
+result converges, and never what it converges to.
 """
 
 import math
@@ -18,9 +19,8 @@ from scanengine.arrays import Floats, Ints
 from scanengine.compiled import inner, jit
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.record import Events
-from scanengine.jets.generator.hadronisation import heaviest_quark
 from scanengine.jets.generator.hard import Chance, Process
-from scanengine.jets.generator.listing import is_inclusive
+from scanengine.jets.generator.listing import heavy_flavours, is_inclusive
 from scanengine.jets.generator.lists import kinematics, owners
 from scanengine.jets.generator.sampling import LOWEST_PT
 from scanengine.jets.generator.settings import GeneratorSettings
@@ -42,7 +42,9 @@ class Shape(NamedTuple):
     edge: float
 
 
-# For each stage, the shapes for light hadrons, heavy hadrons, and all that needs whole events.
+# The shapes are for light hadrons, heavy hadrons, and all that needs whole events. They judge the
+# partons of the 2 -> 2 scattering, those after initial-state radiation, those at the end of a
+# shower, those on a string, and the hadrons before their decays.
 SCATTERED = (
     Shape(0.2, 1.0, 0.4, 1.5, 1.5, 2.0, 2.0),
     Shape(0.25, 0.1, 10.0, 1.2, 1.0, 2.0, 1.5),
@@ -86,13 +88,17 @@ _EFFORTS = {  # by whether there are multi-parton interactions, and by the cost 
     (True, "papers"): Effort(0.15, 1.2, 5.0, 1.5, 9.0),
     (True, "jetscape"): Effort(0.15, 0.55, 1.3, 1.1, 35.0),
 }
-_LEAST_SCATTERED, _LEAST_WHOLE = 0.1, 0.01  # chances, over those of a typical useful event
+_LEAST_SCATTERED, _LEAST_WHOLE = 0.1, 0.01  # chances; the first over that of a useful event
 _WHOLE = 2.5  # Whole events gain least from all this, so they are given more of the time.
 _MOST = 500.0  # copies of one object
 
 
 class Importance:
-    """This gives the mean number of copies at each stage, for one bin of pT-hat."""
+    """This gives the mean number of copies at each stage, for one bin of pT-hat.
+
+    That number is an object's weight times its `worths` in the table `radiated`, `showered`, `tied`
+    or `primary`.
+    """
 
     def __init__(
         self,
@@ -130,10 +136,8 @@ class Importance:
         """Choose the events that are showered and hadronised whole, and return their weights."""
         if not (self._preselects and self.needs_whole_events):
             return np.arange(len(events)), events.weight
-        best = np.zeros(len(events))
-        np.maximum.at(
-            best, owners(events), worths(self._whole, events.pid, *kinematics(events.momentum))
-        )
+        worth = worths(self._whole, events.pid, *kinematics(events.momentum))
+        np.maximum.at(best := np.zeros(len(events)), owners(events), worth)
         return split(events.weight, np.clip(events.weight * best, _LEAST_WHOLE, 1), rng)
 
     def _table(
@@ -147,18 +151,14 @@ class Importance:
         rows, power = [], self._process.power
         for histogram in histograms:
             measure, (low, high) = histogram.measure, histogram.pt_range
-            heavy = {*heaviest_quark(np.array(measure.codes, int)).tolist()} & {4, 5}
-            is_whole = len(shapes) > 2 and not is_inclusive(histogram)
+            heavy, is_whole = heavy_flavours(histogram), not is_inclusive(histogram)
             shape = shapes[2 if is_whole else bool(heavy)]
-            own = (
-                shape.heavy if flavour in (heavy or {4, 5}) else shape.quark for flavour in (4, 5)
-            )
+            own = [shape.heavy if code in (heavy or {4, 5}) else shape.quark for code in (4, 5)]
             factors = np.array([shape.gluon, shape.quark, *own] if flavours else [1.0] * 4)
             # Few particles fall into a narrow acceptance, so each of them matters more.
             width = np.clip(measure.window[1] - measure.window[0], 0.3, 2.5)
-            factors *= (
-                (_WHOLE if is_whole else 1) * scale / math.sqrt(width) / self._process.low**power
-            )
+            priority = _WHOLE if is_whole else 1
+            factors *= priority * scale / math.sqrt(width) / self._process.low**power
             if shapes in (TIED, PRIMARY):  # In wide bins, fragmentation adds less to the noise.
                 steps = np.log(histogram.high / np.maximum(histogram.low, 1e-3))
                 factors *= np.clip(0.2 / np.median(steps), 0.2, 1) ** 0.5

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
+from scanengine.arrays import Ints
 from scanengine.jets.events.measure import SPECIES, Histogram
 from scanengine.jets.events.measures.flow import EllipticFlow
 from scanengine.jets.events.measures.spectrum import Spectrum
@@ -37,8 +40,19 @@ def triggered_names(setup: Setup, settings: GeneratorSettings) -> list[str]:
     ]
 
 
+def heaviest_quark(pid: Ints) -> Ints:
+    """Return the PDG code of each hadron's heaviest quark, and 0 for other particles."""
+    return np.maximum(abs(pid) // 100 % 10, abs(pid) // 1000 % 10, dtype=np.int32)
+
+
+def heavy_flavours(histogram: Histogram) -> set[int]:
+    """Return 4 if charmed hadrons are counted, and 5 if bottom hadrons are."""
+    return {*heaviest_quark(np.array(histogram.measure.codes, np.int32)).tolist()} & {4, 5}
+
+
 def _covers(guide: Histogram, other: Histogram) -> bool:
-    (lowest, highest), (low, high) = guide.pt_range, other.pt_range
-    has_species = set(other.measure.codes) <= set(guide.measure.codes)
+    """Light hadrons make triggers of all flavours, but heavy ones hardly any except their own."""
+    own, needed = heavy_flavours(guide), heavy_flavours(other)
+    has_flavour = not own or (bool(needed) and needed <= own)
     has_window = other.measure.window[1] <= guide.measure.window[1]
-    return bool(has_species and has_window and lowest <= low and high <= highest)
+    return bool(has_flavour and has_window and guide.pt_range[0] <= other.pt_range[0])

@@ -14,22 +14,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from scanengine.arrays import Floats, Ints
+from scanengine.arrays import Bools, Floats, Ints
 from scanengine.compiled import jit
 from scanengine.jets.events.counting import count
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.record import Events, is_coloured
 from scanengine.jets.generator.folding import fold
-from scanengine.jets.generator.hadronisation import Hadroniser, heaviest_quark
+from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.jets.generator.importance import Importance, split, worths
-from scanengine.jets.generator.listing import listed_species
+from scanengine.jets.generator.listing import heaviest_quark, listed_species
 from scanengine.jets.generator.lists import gather, kinematics, owners, pick, rows_of, singles
 from scanengine.jets.generator.showers import Showered, Showers
 
 _TIED, _STRING, _LINK, _HADRON = 0.5, 6.0, 1.5, 1.5  # rough costs in microseconds
 _NEAR = 2.0  # GeV^2: partons of a lower squared mass act on a string much like one
 _SOFT = 1.5  # GeV of pT
-_SURE = 10.0  # Tying costs about this much less than completing an event.
+_SURE = 10.0  # so that the partons of a completed event are always tied, if not its holes
 
 Counts = dict[str, Floats]
 
@@ -109,24 +109,27 @@ class Triggers:
         weight = np.repeat(weight, 2)
         chance = np.minimum(_SURE * weight * best, 1)
         rows = np.flatnonzero((rng.random(len(chance)) < chance)[group])
-        tied = self._hadroniser.tie(partons := partons.select(rows), self._sqrt_s, rng)
+        self.cost += _TIED * len(rows)
+        weight = weight[group[rows]] / chance[group[rows]]
+        hadrons, leader = self._refragmented(partons.select(rows), is_own[rows], weight)
+        return hadrons, alive[owner[rows[leader]]]
+
+    def _refragmented(self, partons: Events, is_own: Bools, weight: Floats) -> tuple[Events, Ints]:
+        """Fragment the strings whose worthiest parton `is_own`; return that parton of each copy."""
+        tied = self._hadroniser.tie(partons, self._sqrt_s, self._rng)
         worth = _worths_together(self._importance.tied, tied.code, tied.spatial, tied.starts)
-        leader = _leaders(tied.starts, np.where(tied.parton < 0, -1.0, worth))
-        strings = np.flatnonzero(is_own[rows[tied.parton[leader]]])
-        group = group[rows[tied.parton[leader[strings]]]]
-        weight = weight[group] / chance[group]
-        copies, weight = split(weight, weight * worth[leader[strings]], rng)
-        hadrons = self._hadroniser.without_decays().refragment(partons, tied, strings[copies], rng)
-        links = float(np.diff(tied.starts)[strings[copies]].sum())
-        self.cost += _TIED * len(rows) + _STRING * len(copies) + _LINK * links
-        return replace(hadrons, weight=weight), alive[group[copies] // 2]
+        place = _leaders(tied.starts, np.where(tied.parton < 0, -1.0, worth))
+        strings = np.flatnonzero(is_own[tied.parton[place]])
+        leader, worth = tied.parton[place[strings]], worth[place[strings]]
+        copies, weight = split(weight[leader], weight[leader] * worth, self._rng)
+        strings, undecayed = strings[copies], self._hadroniser.without_decays()
+        self.cost += _STRING * len(strings) + _LINK * float(np.diff(tied.starts)[strings].sum())
+        hadrons = undecayed.refragment(partons, tied, strings, self._rng)
+        return replace(hadrons, weight=weight), leader[copies]
 
     def _decayed(self, primary: Events) -> tuple[Events, Ints]:
         """Return an event for the copies of each primary hadron, and the index of its string."""
-        weight, flavour = (
-            primary.weight[owners(primary)],
-            heaviest_quark(primary.pid).astype(np.int32),
-        )
+        weight, flavour = primary.weight[owners(primary)], heaviest_quark(primary.pid)
         mean = weight * worths(self._importance.primary, flavour, *kinematics(primary.momentum))
         many = np.flatnonzero(mean > 1)
         mean[many[self._hadroniser.is_stable(primary.pid[many])]] = 1

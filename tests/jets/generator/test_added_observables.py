@@ -5,6 +5,7 @@ import pytest
 
 import scanengine
 from scanengine.errors import InputError
+from scanengine.formats.kept_events import decode
 from scanengine.jets.generator.simulator import Jets
 from scanengine.simulators.protocol import Batch
 
@@ -48,6 +49,22 @@ def test_later_observables_are_counted_in_the_same_events():
         assert recounted.sums[name].any()
         assert np.array_equal(recounted.sums[name], replayed.sums[name])
         assert np.array_equal(recounted.squares[name], replayed.squares[name])
+
+
+def test_a_later_spectrum_within_the_first_cuts_is_counted_in_the_triggers():
+    later = {"D": LATER["D"] | {"measure": {"species": "D", "y": 0.5}}}
+    old, new = generator({"h": HADRONS}), generator({"h": HADRONS} | later)
+    assert new.continuing(first(old)).systems()[0].counting.need_replay == ("D", "h")
+    assert new.continuing(first(generator(later))).systems()[0].counting.need_replay == ("D",)
+
+
+def test_a_batch_that_roulette_left_without_whole_events_is_kept_and_recounted():
+    jets = {"jets": LATER["jets"] | {"bins": [200, 300]}}
+    simulator = generator(jets, keep_events=True, pt_hat=[64, 512])
+    runs = (simulator.run(Batch(1, 0, 0, 0, number, 1, {}), None) for number in range(20))
+    empty = next(s for s in runs if not len(next(decode(s.kept)).weight))
+    assert empty.events == 1
+    assert not simulator.recount(0, empty.kept, ["jets"]).sums["jets"].any()
 
 
 def test_an_observable_below_the_stored_pt_hat_is_refused():

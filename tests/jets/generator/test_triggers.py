@@ -97,6 +97,15 @@ def test_strings_fragment_alone_as_they_do_together():
     assert a[:, -1].mean() > 0.2  # It becomes one hadron, which neither quark could make alone.
 
 
+def test_charm_from_a_bottom_hadron_that_decays_later_is_not_prompt():
+    def listed(pid, mass):
+        parent = Events([0, 1], [pid], [1], [[np.hypot(20, mass), 20, 0, 0]], np.ones(1))
+        products = Hadroniser((421, 411, 413)).decay(parent, rng(1), np.array([50]))
+        return np.isin(abs(products.pid), (421, 411)).sum()
+
+    assert (listed(413, 2.01), listed(511, 5.28)) == (50, 0)
+
+
 def test_a_batch_may_have_no_trigger_at_all(monkeypatch):
     def soft(process, size, *_):
         return hard.Sample(Events([0, 1], [21], [0], [[300, 2, 0, 300]], np.ones(1)), 1.0, 1)
