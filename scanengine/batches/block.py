@@ -10,10 +10,13 @@ import numpy as np
 
 from scanengine.arrays import Floats
 from scanengine.batches.messages import Block, BlockResult, Failure
+from scanengine.errors import InputError
 from scanengine.simulators.protocol import Exact
 from scanengine.simulators.returned import PLAIN_NUMBERS, observables
 from scanengine.spectra.columns import HEAD, BadOutput, Columns
 
+# These errors say what is wrong and what to do, so they come without a traceback.
+EXPLAINED = BadOutput, InputError
 _LOGS = 20  # in a block
 
 Places = dict[str, tuple[tuple[int, ...] | None, Floats]]
@@ -35,7 +38,7 @@ def run_block(
                 rows[count] = columns.pack(Exact(1, observables(result, names)))
         except Exception as error:
             rows[count], position = np.nan, (int(block.indices[count]), 0, 0)
-            is_logged = len(failures) < _LOGS and not isinstance(error, BadOutput)
+            is_logged = len(failures) < _LOGS and not isinstance(error, EXPLAINED)
             log = traceback.format_exc()[-4000:] if is_logged else ""
             failures.append(Failure(position, reason(error)[:500], log))
         count += 1
@@ -48,7 +51,7 @@ def run_block(
 
 def reason(error: Exception) -> str:
     """Say why a batch failed."""
-    return f"{type(error).__name__}: {error}".removeprefix("BadOutput: ")
+    return str(error) if isinstance(error, EXPLAINED) else f"{type(error).__name__}: {error}"
 
 
 def _places(columns: Columns, rows: Floats) -> Places:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from scanengine.batches.block import reason, run_block
+from scanengine.batches.block import EXPLAINED, reason, run_block
 from scanengine.batches.messages import BatchGroup, Position, SimulatorStart
 from scanengine.seeds import stream
 from scanengine.simulators.protocol import Arrays, Batch, Loader, Simulator, System
@@ -51,7 +51,7 @@ def serve(connection: Connection) -> None:
             try:
                 row, columns, kept = _run(simulator, loaders[group.system], start, group, position)
             except Exception as error:
-                if not isinstance(error, BadOutput):
+                if not isinstance(error, EXPLAINED):
                     traceback.print_exc()
                 connection.send(reason(error))
                 break

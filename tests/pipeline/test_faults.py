@@ -169,6 +169,12 @@ def test_a_full_disk_leaves_a_store_that_resumes(project, monkeypatch):
     assert simulate(project).batches["done"] == 24
 
 
+def test_a_refused_input_is_reported_without_a_traceback(project):
+    project.model("import scanengine.errors as e; raise e.InputError('a', 'empty', 'Fill.')")
+    with pytest.raises(RunError, match=r"At point \d+: a: empty\. Fill\.$"):
+        simulate(project)
+
+
 def test_a_script_needs_no_main_guard(project):
     script = project.folder / "script.py"
     script.write_text("import scanengine\nprint(scanengine.submit('.', until='simulate').state)")
