@@ -84,6 +84,7 @@ class Uncertainty:
     percentages: frozenset[int] = frozenset()
     faults: Faults = field(default_factory=dict)
     line: int | None = None  # where it stands, if that is not beside the values
+    has_signs: bool = False  # Cells that cannot be read look like shifts, as '+0.1 -0.2' does.
 
     @classmethod
     def parse(
@@ -103,7 +104,8 @@ class Uncertainty:
                 shifts = np.array(read, dtype=float)
             sides.append(shifts)
         lower = -sides[0] if minus is None else sides[1]
-        return cls(label, sides[0], lower, form, frozenset(percentages), faults)
+        has_signs = any(re.match(r"(-[\d.%]+\W*)?[+\u00b1] ?\.?\d", plus[row]) for row in faults)
+        return cls(label, sides[0], lower, form, frozenset(percentages), faults, None, has_signs)
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,10 @@ class Column:
     has_whole_sides: bool = False  # One of its two sides is an asymmetric error by itself.
 
     @classmethod
-    def of(cls, error: Uncertainty) -> "Column":
-        """Return the column of a single error."""
+    def of(cls, error: Uncertainty, name: str) -> "Column":
+        """Return the column of a single error, whose source is called `name`."""
         bare = np.ones(len(error.plus), dtype=bool)
         bare[list(error.percentages)] = False
-        name = labels.without_unit(error.label)
         sides = error.plus, error.minus
         return cls(name, (error.label,), *sides, bare, error.form, error.faults, error.line)
 
@@ -55,6 +54,14 @@ class Column:
             return shift
         fraction = shift / 100 if given_as == "percent" else shift
         return np.where(self.bare, np.nan_to_num(fraction * value), shift)
+
+    def encloses(self, value: Floats, used: Bools) -> bool:
+        """Tell whether two sides lie around each value, as the ends of its error bar would."""
+        if len(self.labels) < 2 or not used.any():
+            return False
+        lower, value, upper = self.minus[used], value[used], self.plus[used]
+        # Signed shifts lie around zero, and so around any value that is compatible with it.
+        return bool(((lower < value) & (value < upper)).all() and np.mean(lower * upper > 0) > 0.5)
 
 
 def matching(names: Sequence[Sequence[str]], key: str) -> list[int]:
@@ -91,7 +98,7 @@ def neighbouring_errors(table: Sequence[Series], chosen: Series) -> list[Uncerta
             shift = np.hypot.reduce(sizes) * np.where(other.value == 1, value, 1)
         else:
             continue
-        if follows or labels.kind_of(name) in ("normalisation", "luminosity"):
+        if follows or labels.kind_of(name) in labels.GLOBAL_KINDS:
             found.append(
                 Uncertainty(other.name, shift, -shift, "hepdata" if is_sure else "neighbour")
             )
@@ -100,9 +107,10 @@ def neighbouring_errors(table: Sequence[Series], chosen: Series) -> list[Uncerta
     return [replace(error, label=name) for error, name in zip(found, names, strict=True)]
 
 
-def gather(errors: Sequence[Uncertainty], settings: Mapping[str, SourceSettings]) -> list[Column]:
+def gather(series: Series, settings: Mapping[str, SourceSettings]) -> list[Column]:
     """Join the errors that are one source. One that the study names by its label stays alone."""
-    columns = [Column.of(error) for error in errors if not _is_remark(error)]
+    errors = [error for error in series.errors if not _is_remark(error)]
+    columns = list(map(Column.of, errors, _names(errors, series.name)))
     named = {squeeze(key): chosen for key, chosen in settings.items()}
     joined: list[Column] = []
     for column in columns:
@@ -115,10 +123,21 @@ def gather(errors: Sequence[Uncertainty], settings: Mapping[str, SourceSettings]
     return joined
 
 
+def _names(errors: Sequence[Uncertainty], title: str) -> list[str]:
+    """Name the sources. A plain table's columns may repeat the name and unit of the value."""
+    names = [labels.without_unit(error.label) for error in errors]
+    if any(error.form != "plain" for error in errors):
+        return names
+    short = [labels.split_unit(name, title)[0] or name for name in names]
+    if labels.split_unit(title, title)[0].lower() not in ("y", "value"):
+        short = [labels.without_name(name, title) for name in short]
+    return [new if short.count(new) == 1 else old for new, old in zip(short, names, strict=True)]
+
+
 def _is_remark(error: Uncertainty) -> bool:
     """Tell whether this is a plain table's column of words."""
     has_numbers = error.form != "plain" or error.percentages or np.isfinite(error.plus).any()
-    return not (has_numbers or labels.sounds_uncertain(error.label))
+    return not (has_numbers or error.has_signs or labels.sounds_uncertain(error.label))
 
 
 def _join(first: Column, second: Column, named: Mapping[str, SourceSettings]) -> Column | None:

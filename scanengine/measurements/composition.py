@@ -110,7 +110,7 @@ def ask_about_pairs(
     pointwise = [s for s in sources if s.kind == "statistical"]
     for first, second in combinations(sources if is_published else pointwise, 2):
         kinds = {first.kind, second.kind}
-        if "statistical" in kinds and kinds & {"normalisation", "luminosity"}:
+        if "statistical" in kinds and kinds.intersection(labels.GLOBAL_KINDS):
             continue  # A scale cannot be the statistical error under another name.
         shift = first.shift[used]
         is_same = (shift == second.shift[used]).all() and len(set(shift.tolist())) > 2

@@ -46,7 +46,7 @@ class Interpretation:
 
     def sources(self) -> list[UncertaintySource]:
         """Return the table's sources, then those that it states in words, then the study's own."""
-        columns = gather(self.series.errors, self.entry.settings.errors)
+        columns = gather(self.series, self.entry.settings.errors)
         said, unsized = stated.read(self.series)
         names = [(c.name, *c.labels) for c in columns] + [(s.label,) for s in said]
         chosen, added = self._settings([*names, (remarks.KEY,)], len(columns))
@@ -105,11 +105,16 @@ class Interpretation:
         is_published = any(error.form == "hepdata" for error in self.series.errors)
         self.questions += composition.ask_about_pairs(unset, value, used, is_published)
 
-    def _ask_about_a_factor(self, label: str) -> None:
+    def _ask_about_a_factor(self, column: Column, columns: Sequence[Column]) -> None:
         """Ask about an error that may be a multiple of one standard deviation."""
-        power, sigmas = labels.power_of_ten(label), labels.sigmas(label)
-        if power and power != labels.power_of_ten(self.series.name):
+        label, title, number = column.name, self.series.name, _lone_number(column, columns)
+        power = labels.power_of_ten(column.labels[0])
+        sigmas = labels.sigmas(f"{number}% CL" if 90 <= number < 100 else label)
+        units = {labels.split_unit(each)[1] for each in (column.labels[0], title)} - {""}
+        if power and power != labels.power_of_ten(title):
             found, factors = "has a power of ten", [10**power, 10**-power, 1]
+        elif len(units) > 1 and column.form == "plain":
+            found, factors = f"has another unit than {quoted(title)}", [1e-3, 1e3, 1]
         elif sigmas != 1:
             found, factors = "may be wider than one sigma", [1 / sigmas, 1]
         else:
@@ -164,7 +169,9 @@ class Interpretation:
         name, value = column.name, self.series.value
         of_x = labels.is_of_x(name, tuple(axis.name for axis in self.series.axes))
         # In a plain table, a column named after x stands beside x, and not under the value.
-        is_of_x = of_x == "yes" or (of_x == "perhaps" and column.form == "plain")
+        # But 'sys_pT' may be the error that the momentum scale gives to the value.
+        is_beside_x = column.form == "plain" and "sys" not in labels.words(name)
+        is_of_x = of_x == "yes" or (of_x == "perhaps" and is_beside_x)
         if chosen.treatment == "ignore" or (is_of_x and not chosen.has_treatment):
             return replace(make_source(name, column.shift(value)), treatment="ignore")
         asked = len(self.questions)
@@ -173,7 +180,7 @@ class Interpretation:
         if matters and chosen is _UNSET:
             self._ask_what_it_is(column, columns, of_x == "perhaps")
         if matters and not chosen.factor:
-            self._ask_about_a_factor(name)
+            self._ask_about_a_factor(column, columns)
         given_as = chosen.given_as or self._unit(column, columns, len(self.questions) == asked)
         if given_as == "variance":
             name = labels.without_unit(name, variance=True)
@@ -200,19 +207,22 @@ class Interpretation:
         side = labels.side_of(name) if len(column.labels) == 1 else None
         lone = [(c, labels.side_of(c.name)) for c in columns if len(c.labels) == 1 and side]
         opposite = [c for c, other in lone if side and other and other.is_upper != side.is_upper]
-        is_unknown = column.form == "plain" and not labels.sounds_uncertain(name)
+        is_unknown = column.form == "plain" and _may_be_no_error(column, columns)
+        twin = next((c for c in columns if f"{c.name}.1" == name and c.form == "plain"), None)
         if perhaps_x or is_unknown or column.form == "neighbour":
             if len(column.labels) > 1:
                 ignored[_UNITS["bounds"]] = setting(name, "{given_as: bounds}")
             found = f"{quoted(name)} may or may not be an uncertainty of the values"
             self._ask(found, ignored | treatments(name))
-        elif column.has_whole_sides:
-            upper, lower = column.labels
+        elif column.has_whole_sides or twin:  # pandas calls a second 'sys' column 'sys.1'.
+            upper, lower = (column.labels[0], twin.labels[0]) if twin else column.labels
+            apart = "uncorrelated" if labels.kind_of(name) == "statistical" else "length"
             readings = {
                 "they are two sides": setting(upper, f"{{other_side: {as_yaml(lower)}}}"),
-                "they are two errors": ", ".join(setting(one, "length") for one in column.labels),
+                "they are two errors": ", ".join(setting(one, apart) for one in (upper, lower)),
             }
-            self._ask(f"{quoted(upper)} and {quoted(lower)} have two sides each", readings)
+            found = "may be the sides of one error" if twin else "have two sides each"
+            self._ask(f"{quoted(upper)} and {quoted(lower)} {found}", readings)
         elif side and (side.is_upper if opposite else column.form != "hepdata"):
             pairs = {
                 f"{quoted(c.name)} is its other side": setting(
@@ -253,11 +263,13 @@ class Interpretation:
                 return "percent"
             units = ["percent", "absolute"]
             found = "could be a percentage of the value, or be in the value's own units"
-        elif labels.says_relative(label, strictly=is_hepdata):
+        elif labels.says_relative(column.name, strictly=is_hepdata):
             units = ["fraction", "percent", "absolute"]
             found = "could be a fraction or a percentage"
-        elif word and not is_hepdata:
-            units, found = ["absolute", "variance"], "could be a variation or a variance"
+        elif (word and not is_hepdata) or _lone_number(column, columns) == 2:
+            units, found = ["absolute", "variance"], "could be an error or its square"
+        elif column.encloses(value, self.used):
+            units, found = ["bounds", "absolute"], "could be an error, or an end of the error bar"
         if units and may_ask:
             self._ask(f"{quoted(label)} {found}", _unit_readings(column.name, units))
         return units[0] if units else "absolute"
@@ -276,6 +288,23 @@ class Interpretation:
                 readings |= _unit_readings(name, ["fraction"] if size < 1 else [])
                 readings["it is no uncertainty of the values"] = setting(name, "ignore")
                 self._ask(f"{quoted(name)} dwarfs its value: it is {size:g} on {value:g}", readings)
+
+
+def _may_be_no_error(column: Column, columns: Sequence[Column]) -> bool:
+    """Tell whether a plain table's column is not named as an error, or as one of another column."""
+    if not (column.labels[0].strip() and labels.sounds_uncertain(column.name)):
+        return True
+    values = (other.name for other in columns if not labels.sounds_uncertain(other.name))
+    return any(labels.without_name(column.name, name) != column.name for name in values)
+
+
+def _lone_number(column: Column, columns: Sequence[Column]) -> int:
+    """Return the number that ends a name such as 'err2' or 'err_95', unless it counts a series."""
+    stems = [other.name.rstrip("0123456789").rstrip(" _") for other in columns]
+    match = re.fullmatch(r"(\D*[^\d _])(2|[ _]?9\d)", column.name)
+    if not match or column.form != "plain" or stems.count(match[1]) > 1:
+        return 0
+    return int(match[2].strip(" _")) if labels.is_generic(column.name) else 0
 
 
 def _overlaid(earlier: SourceSettings, later: SourceSettings) -> SourceSettings:

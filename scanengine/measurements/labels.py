@@ -21,6 +21,7 @@ Kind = Literal[
     "unclear",
     "other",
 ]
+GLOBAL_KINDS: tuple[Kind, ...] = ("normalisation", "luminosity")
 
 _KNOWN = SORTS | GLOBAL | CAUSES | NEUTRAL
 _ASIDE = re.compile(r"\b(?:(excl|no|not incl)|incl|with)\b(.*)")
@@ -50,8 +51,11 @@ _POWER_OF_TEN = re.compile(
 )
 # A label may go on in words, as in 'stat. There is an additional 5% uncertainty.'
 _REMARK = re.compile(r"[.,;(]\s*(?=(there (is|are)|(an )?additional|plus)\b.*\d.*%)", re.IGNORECASE)
+_PER_VALUE = re.compile(r"(/|(?<![a-z])over)[ _]*(y|value)?$", re.IGNORECASE)
+_BRACKET = re.compile(r"\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\))$")
+_PHYSICAL_UNIT = re.compile(r"(?<![A-Za-z])([munpf\u00b5\u03bc]b|[kMGT]eV|fm|rad)(?![A-Za-z])")
 _SOUNDS_UNCERTAIN = re.compile(
-    r"stat|sys|err|unc|sigma|std|lumi|t_?aa|norm|global|tot|corr|shape|scale|type|track|unfold"
+    r"stat|sys|err|unc|sigma|std|lumi|t_?aa|norm|global|tot|corr(?!ect)|shape|scale|type|track|unfold"
     r"|resol|^(d[xy]|e[xy]|sd|jes|jer|var|variance)$",
     re.IGNORECASE,
 )
@@ -196,7 +200,9 @@ def says_relative(label: str, strictly: bool) -> bool:
     `strictly` passes over causes, such as 'relative luminosity' and 'branching fraction'.
     """
     said = words(label)
-    if not {"rel", "frac", "fraction"} & set(said):
+    if _PER_VALUE.search(label):
+        return True
+    if not {"rel", "frac", "fraction", "ratio"} & set(said):
         return False
     rest = " ".join(word for word in said if not word.startswith("frac"))
     return not strictly or is_generic(rest) or said[-1] == "rel"
@@ -212,6 +218,23 @@ def variance_word(label: str) -> str:
 def without_unit(label: str, variance: bool = False) -> str:
     """Return the name that a source has once its numbers are in the value's units."""
     return (_VARIANCE if variance else _PERCENT).sub("", label).strip(" _,") or "error"
+
+
+@cache
+def split_unit(label: str, title: str = "") -> tuple[str, str]:
+    """Split off a unit, as in 'stat [mb]': a common one, or that of the value's `title`."""
+    match = _BRACKET.search(label)
+    if not match or not (_PHYSICAL_UNIT.search(match[0]) or title.endswith(match[0].strip())):
+        return label, ""
+    return label[: match.start()], (match[1] or match[2] or "").replace(" ", "")
+
+
+@cache
+def without_name(label: str, name: str) -> str:
+    """Take the `name` of a column from either end of a label, as 'v2' from 'v2_stat'."""
+    name = re.escape(_BRACKET.sub("", name))
+    rest = re.sub(rf"^{name}[ _,.]+|[ _,.]+{name}$|(?<=/){name}$", "", label, flags=re.IGNORECASE)
+    return rest if name and rest else label
 
 
 @cache
@@ -234,4 +257,5 @@ def is_of_x(label: str, variables: tuple[str, ...]) -> Literal["yes", "perhaps",
         return "yes"
     bare = (re.sub(r"\s*[\[(][^\[(]*[\])]\W*$", "", variable) for variable in variables)
     names = {"".join(w for w in words(variable) if w != "mean") for variable in bare} - {""}
+    names |= {"pt"} if "x" in names else set()  # The x of a plain table is mostly a momentum.
     return "perhaps" if name in names or name.removeprefix("d") in names else "no"

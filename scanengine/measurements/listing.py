@@ -13,13 +13,6 @@ from scanengine.measurements.sources import UncertaintySource
 if TYPE_CHECKING:
     from scanengine.study.schema import Study
 
-_MEANINGS = {
-    "uncorrelated": "uncorrelated",
-    "full": "full",
-    "ignore": "ignore",
-    "matrix": "replaced by the supplied matrix",
-}
-
 
 def listing(study: "Study", datasets: Sequence[DataSet]) -> Iterator[str]:
     """Yield a line for each data set, and below it one for each source."""
@@ -56,7 +49,8 @@ def _span(sizes: Floats, unit: str) -> str:
 def _treatment(
     source: UncertaintySource, shared: dict[tuple[str, str], list[str]], data: DataSet
 ) -> str:
-    text = _MEANINGS.get(source.treatment) or f"length {source.length:g}"
+    longer = {"length": f"length {source.length:g}", "matrix": "replaced by the supplied matrix"}
+    text = longer.get(source.treatment, source.treatment)
     others = shared[data.name, source.label]
     names = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
     return f"{text}, shared with {names}" if others else text

@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 
 from scanengine.arrays import Bools, Floats
+from scanengine.measurements.labels import GLOBAL_KINDS
 from scanengine.measurements.sources import UncertaintySource, quadrature
 
 # An error dwarfs what is this many times smaller: in most rows, or in any one.
@@ -36,7 +37,7 @@ def implausible(
         if len(rows) and np.allclose(sources[i].shift[rows], value[rows] + others, atol=0):
             yield i, int(rows[0])
     shifts = {i: np.abs(s.shift[rows]) for i, s in enumerate(sources) if s.treatment != "ignore"}
-    shifts = {i: shift for i, shift in shifts.items() if (shift > size).any()}
+    shifts = {i: shift for i, shift in shifts.items() if (shift > size / 2).any()}
     scale = size
     for i in [i for i in shifts if sources[i].kind in ("statistical", "unspecified", "total")]:
         ratio = (shift := shifts.pop(i)) / size
@@ -49,7 +50,7 @@ def implausible(
     for i, shift in shifts.items():
         padded = np.pad(scale, 1)  # A value that crosses zero is judged by its neighbours.
         nearby = np.max([padded[:-2], scale, padded[2:]], axis=0)
-        limit = 1 if sources[i].kind in ("normalisation", "luminosity") else _IN_MOST_ROWS
+        limit = 0.5 if sources[i].kind in GLOBAL_KINDS else _IN_MOST_ROWS
         if np.median(shift / scale) > limit or (shift > _IN_ONE_ROW * nearby).any():
             yield i, int(rows[(shift / scale).argmax()])
 
@@ -84,7 +85,7 @@ def find_percentage(
     for i, source in enumerate(sources):
         if source.kind != "statistical" and _is_percentage(size, source.shift, value, used):
             exact = np.allclose(abs(source.shift[used]), abs(value[used]) * size / 100, 2e-3, 0)
-            if source.kind in ("normalisation", "luminosity") or (exact and used.sum() > 1):
+            if source.kind in GLOBAL_KINDS or (exact and used.sum() > 1):
                 return i
     return None
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from scanengine.measurements.vocabulary import CAPTION, CAUSES, GLOBAL, NEUTRAL, TERMS, spell
 
 NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
+NAMED_FRACTION = r"^[a-z]+(?: [a-z]+)? ?[ :=] ?(0?\.[0-2]\d*)\.?$"  # as in the comment 'lumi: 0.05'
 _SIZE = re.compile(
     rf"(?P<sides>[-+] ?{NUMBER} ?%?[ ,/]*(?:and )?[-+] ?{NUMBER}) ?%"
     rf"|(?P<span>{NUMBER} ?%? ?(?:-+|to) ?{NUMBER}) ?%|(?P<one>{NUMBER}) ?%"
@@ -44,6 +45,11 @@ _PREPOSITIONS = frozenset(("of", "on", "for", "from", "in", "to", "at", "incl"))
 _OPENINGS = frozenset(("the", "a", "an", "with", "and", "their", "its", "all"))
 _KNOWN = CAPTION | CAUSES | NEUTRAL | TERMS | {"type", "unity", "accuracy", "precision"}
 _LONGEST_NAME = 4
+# Words with which a note changes the size of errors, or how they correlate.
+_ALTERS = re.compile(
+    r"doubl|half|halv|twice|times|factor|multipl|divid|scaled|inflat|mille|ppm|squar|log|fwhm|unit"
+    r"|same|move|shift|coheren|independent|cov|correlation|matri|confidence|missing|lack|need|must"
+)
 
 
 class Sentence(NamedTuple):
@@ -78,6 +84,14 @@ class Sentence(NamedTuple):
     def says(self, pattern: str) -> bool:
         """Tell whether some words in a row fit this pattern."""
         return bool(re.search(rf"\b({pattern})\b", " ".join(self.words)))
+
+    def as_own_note(self) -> "Sentence":
+        """Pass over words that only say where the errors came from, as a user's comments do."""
+        if self.is_global or self.is_apart or self.is_within:
+            return self
+        altering = frozenset(filter(_ALTERS.match, self.unread | self.names))
+        words = tuple(word for word in self.words if self.sizes or word not in CAUSES)
+        return self._replace(words=words, names=frozenset(), unread=altering)
 
 
 def plain(text: str) -> str:
@@ -121,6 +135,7 @@ def _read(text: str) -> Iterator[Sentence]:
         or (sizes and is_marked)
         or (said & _DRAWN and said & {*GLOBAL, "unity"})
         or _SPEAKS.search(lower)
+        or (re.match(NAMED_FRACTION, lower) and GLOBAL.issuperset(words[:-1]))
     ):
         return
     # What comes before the uncertainties describes the values, unless it is a negation or a term.

@@ -13,7 +13,14 @@ from scanengine.formats.series import Series
 from scanengine.measurements import magnitudes
 from scanengine.measurements.labels import split_remark, words
 from scanengine.measurements.questions import Question, setting, treatments
-from scanengine.measurements.sentences import NUMBER, Sentence, percentages, plain, sentences
+from scanengine.measurements.sentences import (
+    NAMED_FRACTION,
+    NUMBER,
+    Sentence,
+    percentages,
+    plain,
+    sentences,
+)
 from scanengine.measurements.sources import UncertaintySource, make_source, override, sized
 from scanengine.measurements.vocabulary import CAUSES, GLOBAL, spell
 from scanengine.study.observables import SourceSettings
@@ -23,7 +30,7 @@ _DECIMAL = (
 )
 _ABSOLUTE = re.compile(
     rf"({_DECIMAL}) (?:[a-z]+ ){{0,3}}?(?<![gtm]ev )(?:uncertainty|error)\b"
-    rf"|(?:unc\w+|errors?) (?:of|is|are) (?:about )?(?:\u00b1 )?({_DECIMAL})"
+    rf"|(?:unc\w+|errors?) (?:of|is|are) (?:about )?(?:\u00b1 )?({_DECIMAL})|{NAMED_FRACTION}"
 )
 
 
@@ -64,9 +71,11 @@ def read(series: Series) -> tuple[list[Statement], list[Sentence]]:
         "label": list(dict.fromkeys(split_remark(error.label)[1] for error in series.errors)),
         "record": [series.comment],
     }
+    is_own = all(error.form == "plain" for error in series.errors)
     for place, texts in prose.items():
         own: list[Statement] = []
-        for sentence in (each for text in texts if text for each in sentences(text)):
+        spoken = (each for text in texts if text for each in sentences(text))
+        for sentence in map(Sentence.as_own_note, spoken) if is_own else spoken:
             # A record's comment is mostly an abstract, whose results have errors of their own.
             if place != "record" or _is_about_tables(sentence):
                 stated = [] if sentence.is_within else list(_in_sentence(sentence, place))
@@ -133,7 +142,7 @@ def _in_sentence(sentence: Sentence, place: str) -> Iterator[Statement]:
         doubt = next(filter(doubts.get, doubts), None)
         yield Statement(name, sentence.text, sentence.sizes, is_global, doubt, may_sum_up)
     for match in _ABSOLUTE.finditer(plain(sentence.text)):
-        size = re.sub(r"(x|times|\*|cdot)10", "e", (match[1] or match[2]).replace(" ", ""))
+        size = re.sub(r"(x|times|\*|cdot)10", "e", match[match.lastindex or 0].replace(" ", ""))
         yield Statement(name, sentence.text, (float(size),), is_global, Doubt.UNIT)
 
 

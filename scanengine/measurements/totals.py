@@ -11,7 +11,7 @@ from scanengine.measurements import labels
 from scanengine.measurements.questions import Question, as_yaml, setting
 from scanengine.measurements.sources import UncertaintySource, quadrature
 
-_GLOBAL = ("normalisation", "luminosity")
+_BARE = ((), ("sys",))  # the words of labels such as 'error' and 'sys'
 
 
 def resolve(
@@ -46,7 +46,16 @@ def is_their_sum(total: UncertaintySource, parts: Sequence[UncertaintySource], u
     """Tell whether the numbers alone show a total. One part of its size could be a coincidence."""
     if len(parts) < 2 or used.sum() < 3 or not _adds_up(total, parts, used):
         return False
-    return not any(_adds_up(total, [part], used) for part in parts)
+    if any(_adds_up(total, [part], used) for part in parts):
+        return False
+    # Errors that keep their proportions, such as 3%, 4% and 5%, add up in all rows or in none.
+    # That is too little to call one of a numbered series a total, or to say it holds statistics.
+    if labels.words(total.label) not in _BARE:
+        return True
+    rows = used & (total.shift != 0)
+    shares = np.abs([part.shift[rows] / total.shift[rows] for part in parts])
+    is_unlikely = total.label[-1:].isdigit() or any(map(is_statistics, parts))
+    return not is_unlikely or bool(np.ptp(shares, axis=1).max() > 1e-3)
 
 
 def _by_its_numbers(
@@ -58,9 +67,9 @@ def _by_its_numbers(
         stat = quadrature([s for s in others if "stat" in labels.words(s.label)], len(used))
         if ((np.abs(source.shift) < 0.9 * stat) & (source.shift != 0))[used].any():
             return replace(source, kind="systematic total")
-    if labels.words(source.label) in ((), ("sys",)) and len(others) > 1:
+    if labels.words(source.label) in _BARE and len(others) > 1:
         causes = [s for s in others if "total" not in s.kind and labels.words(s.label) != ("stat",)]
-        for parts in (causes, [s for s in causes if s.kind not in _GLOBAL], others):
+        for parts in (causes, [s for s in causes if s.kind not in labels.GLOBAL_KINDS], others):
             if is_their_sum(source, parts, used):
                 return replace(source, treatment="ignore")
     return source
@@ -74,19 +83,19 @@ def _parts(
     parts = [s for s in sources if s is not total and s.treatment != "ignore" and s.kind != "total"]
     if total.kind != "total":
         parts = [s for s in parts if s.kind != "unspecified" and not is_statistics(s)]
-    local = [s for s in parts if s.kind not in _GLOBAL]
+    local = [s for s in parts if s.kind not in labels.GLOBAL_KINDS]
     size = np.abs(total.shift[used])
     if 3 * (size < 0.93 * quadrature(local, len(used))[used]).sum() >= max(len(size), 1):
         return _ask_for_parts(total, local, questions)
     if len(local) == len(parts) or (size <= 1.01 * quadrature(local, len(used))[used]).all():
         return parts
-    if (remark := labels.aside(total.label)) and remark[1] in _GLOBAL:
+    if (remark := labels.aside(total.label)) and remark[1] in labels.GLOBAL_KINDS:
         return parts if remark[0] else [s for s in parts if s.kind != remark[1]]
     if _adds_up(total, parts, used):
         return parts
     if _adds_up(total, local, used) or (size < 0.97 * quadrature(parts, len(used))[used]).any():
         return local
-    names = " and ".join(quoted(s.label) for s in parts if s.kind in _GLOBAL)
+    names = " and ".join(quoted(s.label) for s in parts if s.kind in labels.GLOBAL_KINDS)
     readings = {
         why: setting(total.label, f"{{includes: {as_yaml([s.label for s in held])}}}")
         for why, held in (("it does", parts), ("it does not", local))

@@ -15,7 +15,7 @@ _TERMS = {
     "sys": r"[dy]?sys(t(?!ems?\b)\w*)?|sy\w*matic\w*",
     "stat": r"y?stat(?!es?\b|ed|ing|ement|us|ion|ic\b)\w*",
     "total": r"tot(al)?|combined",
-    "quadrature": r"quad(rat\w*)?|sum(med)?|added",
+    "quadrature": r"quad(rat\w*)?|sum(med|ming)?|add(ed|ing)",
     "uncorr": r"(un|non|not) ?cor(r|r?el\w*)?",
     "fullcorr": r"(fully?|totally|completely) cor(r|r?el\w*)?",
     "corr": r"cor|corr|corr?elated|correl",
@@ -77,8 +77,9 @@ FILLER = _set("""
     y e dy ey error sigma delta std sd var variance exp experimental pm abs absolute percent the on
     of in from due to and oplus bar bars box boxes band bands
 """)
-# The words of a caption that say where and how errors are drawn or listed, and nothing more.
+# The words of a caption that say how errors were found, drawn or listed, and nothing more.
 CAPTION = FILLER | _set("""
+    account computed considered derived determined into obtained relevant section taken
     a about above across all along also an applies apply approximately are around as assigned
     associated asymmetric at attached be been below between bin bins black blue both bottom bounds
     bracket brackets but by can caps cases circles clarity closed colored coloured column columns

@@ -45,10 +45,12 @@ def read(path: Path, table: str | None = None) -> list[Series]:
 def _words_beside(path: Path) -> tuple[str | None, str]:
     """Return what the submission.yaml in a data file's folder says of it, and of its record."""
     with suppress(OSError):
-        status = (submission := path.with_name("submission.yaml")).stat()
-        descriptions, comment = _words(submission, status.st_mtime_ns, status.st_size)
-        if path.name in descriptions:
-            return descriptions[path.name], comment
+        for submission in path.parent.iterdir():
+            if submission.name.lower() in ("submission.yaml", "submission.yml"):
+                status = submission.stat()
+                descriptions, comment = _words(submission, status.st_mtime_ns, status.st_size)
+                if path.name in descriptions:
+                    return descriptions[path.name], comment
     return None, ""
 
 
