@@ -4,10 +4,14 @@ BIN := $(VENV)/bin
 TEMPLATE ?= jets
 LOWEST := .venv-lowest
 CONDA ?= .venv-conda
+RELEASED := .venv-released
+RELEASED_COMMIT := 46a5e92
 
 # Libraries' own threads would only compete with the workers.
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
+# Without cached bytecode, every process of a test or benchmark would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo docs test test-lowest test-slurm test-slurm-venv test-slurm-conda lint bench soak
 
@@ -21,8 +25,9 @@ docs: $(VENV)/installed
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs \
 		--doctree-dir build/doctrees . build/site
 
+# One process more than there are cores makes use of the time in which tests wait.
 test: $(VENV)/installed
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(BIN)/pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 8 --dist worksteal
 
 # Every dependency at its declared floor, in a fresh environment. Give the oldest supported Python.
 test-lowest:
@@ -50,8 +55,10 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/installed
-	$(BIN)/python benchmarks/all.py
+# ONLY="grid.py waiting.py" picks some of them.
+bench: $(VENV)/installed $(RELEASED)/installed
+	$(BIN)/python -m pip install --quiet --only-binary pythia8mc --editable '.[peers]'
+	$(BIN)/python benchmarks/all.py $(RELEASED)/bin/python $(RELEASED)/source $(ONLY)
 
 soak: $(VENV)/installed
 	$(BIN)/pytest -s -m soak tests/pipeline/test_soak.py
@@ -59,6 +66,13 @@ soak: $(VENV)/installed
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --only-binary pythia8mc --editable '.[dev,docs,jets]'
+	touch $@
+
+# Release 0.1.0, which the benchmarks run beside this version.
+$(RELEASED)/installed:
+	$(PYTHON) -m venv --clear $(RELEASED)
+	git archive --prefix source/ $(RELEASED_COMMIT) | tar -x -C $(RELEASED)
+	$(RELEASED)/bin/python -m pip install --quiet --only-binary pythia8mc '$(RELEASED)/source[jets]'
 	touch $@
 
 # conda-forge's Python, which most clusters' users have, comes with a newer OpenSSL than Debian's.

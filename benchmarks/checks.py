@@ -1,6 +1,6 @@
 """What the store's checks cost beside an earlier release, and the memory that many bins take.
 
-python benchmarks/checks.py overhead PATH/TO/OLD/bin/scan
+python benchmarks/checks.py overhead PATH/TO/OLD/bin/python
 python benchmarks/checks.py bins
 """
 
@@ -26,10 +26,10 @@ def curve(params, events, rng, bins):
 ADDRESS_SPACE, CPU_SECONDS = 8 << 30, 1800
 
 
-def overhead(folder, old_scan):
+def overhead(folder, old_python):
     import scanstore
 
-    commands = {"old": [old_scan], "new": SCAN}
+    commands = {"old": [old_python, "-m", "scancli"], "new": SCAN}
     runs = {name: [] for name in commands}
     for repeat in range(2):
         for name, scan in commands.items():

@@ -1,6 +1,6 @@
 """A grid of a trivial function, run and stored, beside xyzpy's resumable route.
 
-pip install xyzpy; python benchmarks/grid.py [--million]
+python benchmarks/grid.py [--million]    (it needs the extra `peers`)
 
 Both sides are a fresh Python process with two workers, from the first import until the results lie
 in a zarr store. xyzpy sows a Crop, grows it and reaps it; it gets the best of several batch counts.

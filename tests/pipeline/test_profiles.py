@@ -34,7 +34,7 @@ def test_a_dry_run_shows_valid_scripts_and_changes_nothing(project, file):
     scripts = 0 if profile.scheduler else 2 if profile.driver.where == "job" else 1
     assert shown.count("#!/usr/bin/env bash") == scripts
     subprocess.run(["bash", "-n"], input=shown.partition("\n#")[2], text=True, check=True)
-    assert sorted(path.name for path in project.folder.iterdir()) == ["model.py", "study.yaml"]
+    assert sorted(path.name for path in project.folder.glob("[!_]*")) == ["model.py", "study.yaml"]
 
 
 @pytest.mark.parametrize(

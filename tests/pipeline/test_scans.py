@@ -127,8 +127,8 @@ def test_the_report_plots_each_output_against_each_parameter(rich):
 
 
 def test_selecting_a_point_of_a_large_grid_reads_only_its_chunks(tmp_path, monkeypatch):
-    design = {"kind": "grid", "axes": {"a": 201, "b": 201}}
-    assert submit(tmp_path, lambda p: p["a"] - 2 * p["b"], design).batches["done"] == 201**2
+    design = {"kind": "grid", "axes": {"a": 401, "b": 401}}
+    assert submit(tmp_path, lambda p: p["a"] - 2 * p["b"], design).batches["done"] == 401**2
     read, get = [], CheckedStore.get
     monkeypatch.setattr(CheckedStore, "get", lambda *a, **k: read.append(a[1]) or get(*a, **k))
     lazy = scanstore.grid(tmp_path / "scan.zarr", "y").sel(a=0.75, b=0.25)
