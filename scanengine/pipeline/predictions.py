@@ -45,7 +45,8 @@ def all_bins(inputs: Inputs, campaign: Campaign) -> xr.Dataset:
 def select(table: xr.Dataset) -> xr.Dataset:
     """Keep the bins that are marked as `selected`, and number them anew."""
     rows = np.flatnonzero(table["selected"])
-    kept = table.isel(bin=rows, bin_other=rows, missing_dims="ignore").drop_vars("selected")
+    picks = rows if len(rows) < table.sizes["bin"] else slice(None)  # A slice makes no copy.
+    kept = table.isel(bin=picks, bin_other=picks, missing_dims="ignore").drop_vars("selected")
     return kept.assign_coords(bin=np.arange(len(rows)))
 
 

@@ -18,6 +18,7 @@ Cell = tuple[int, int, int]  # point, stratum, batch
 
 _ROWS_PER_CHUNK = 512
 _CHUNK_BYTES = 4 << 20
+_LARGEST_CHUNK_BYTES = 32 << 20  # A chunk is held in memory several times as it is written.
 
 
 class BatchTable:
@@ -90,11 +91,12 @@ class BatchTable:
 
 
 def _chunks(shape: Cell, columns: int) -> Cell:
-    """Hundreds of batches a file, from as few points as that allows."""
+    """Hundreds of batches a file, unless they are huge, from as few points as that allows."""
     rows = int(np.clip(_CHUNK_BYTES // (8 * columns), _ROWS_PER_CHUNK // 2, _ROWS_PER_CHUNK))
+    rows = max(1, min(rows, _LARGEST_CHUNK_BYTES // (8 * columns)))
     _, strata, batches = shape
     pieces = -(-batches * strata // rows)
-    per_stratum = max(-(-batches // pieces), -(-16 // strata))
+    per_stratum = max(-(-batches // pieces), -(-min(16, rows) // strata))
     return max(1, rows // (per_stratum * strata)), strata, per_stratum
 
 

@@ -45,6 +45,11 @@ def test_a_file_holds_over_a_hundred_batches(store, shape, columns):
         assert len(list(table(writer, shape, columns).regions())) <= np.prod(shape) / 105
 
 
+def test_a_chunk_of_a_million_bins_stays_small(store):
+    with writing(store) as writer:
+        assert np.prod(table(writer, (10, 1, 2), 1_000_000).chunks) <= 4
+
+
 def test_one_point_of_a_million_batches_reads_only_its_chunks(store, monkeypatch):
     with writing(store) as writer:
         batches = table(writer, (500, 1, 2000))
