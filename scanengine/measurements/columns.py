@@ -14,6 +14,7 @@ from scanengine.formats.series import Faults, Form, Series, Uncertainty
 from scanengine.formats.text import quoted
 from scanengine.measurements import labels
 from scanengine.measurements.sources import symmetrise
+from scanengine.measurements.vocabulary import RESCALES
 from scanengine.study.observables import GivenAs, SourceSettings
 
 
@@ -131,7 +132,30 @@ def _names(errors: Sequence[Uncertainty], title: str) -> list[str]:
     short = [labels.split_unit(name, title)[0] or name for name in names]
     if labels.split_unit(title, title)[0].lower() not in ("y", "value"):
         short = [labels.without_name(name, title) for name in short]
+    # A word that `stat` shares with every other error, as in 'raa_stat', is a name and no cause.
+    for word in labels.unknown_words(short[0]) if len(short) > 1 else ():
+        rest = [labels.without_name(name, word) for name in short]
+        is_shared = all(map(str.__ne__, rest, short)) and ("stat",) in map(labels.words, rest)
+        if is_shared and not RESCALES.match(word):
+            short = rest
     return [new if short.count(new) == 1 else old for new, old in zip(short, names, strict=True)]
+
+
+def may_be_no_error(column: Column, columns: Sequence[Column]) -> bool:
+    """Tell whether a plain table's column is not named as an error, or as one of another column."""
+    if not (column.labels[0].strip() and labels.sounds_uncertain(column.name)):
+        return True
+    values = (other.name for other in columns if not labels.sounds_uncertain(other.name))
+    return any(labels.without_name(column.name, name) != column.name for name in values)
+
+
+def lone_number(column: Column, columns: Sequence[Column]) -> int:
+    """Return the number that ends a name such as 'err2' or 'err_95', unless it counts a series."""
+    stems = [other.name.rstrip("0123456789").rstrip(" _") for other in columns]
+    match = re.fullmatch(r"(\D*[^\d _])(2|[ _]?9\d)", column.name)
+    if not match or column.form != "plain" or stems.count(match[1]) > 1:
+        return 0
+    return int(match[2].strip(" _")) if labels.is_generic(column.name) else 0
 
 
 def _is_remark(error: Uncertainty) -> bool:

@@ -11,10 +11,11 @@ from scanengine.errors import suggest
 from scanengine.formats.series import Series
 from scanengine.formats.text import quoted
 from scanengine.measurements import composition, labels, magnitudes, remarks, stated, totals
-from scanengine.measurements.columns import Column, gather, matching
+from scanengine.measurements.columns import Column, gather, lone_number, matching, may_be_no_error
 from scanengine.measurements.entry import ObservableEntry
 from scanengine.measurements.questions import Question, as_yaml, setting, treatments
 from scanengine.measurements.sources import UncertaintySource, make_source, override, sized
+from scanengine.measurements.vocabulary import RESCALES
 from scanengine.study.observables import GivenAs, SourceSettings
 
 _UNSET = SourceSettings()
@@ -107,7 +108,7 @@ class Interpretation:
 
     def _ask_about_a_factor(self, column: Column, columns: Sequence[Column]) -> None:
         """Ask about an error that may be a multiple of one standard deviation."""
-        label, title, number = column.name, self.series.name, _lone_number(column, columns)
+        label, title, number = column.name, self.series.name, lone_number(column, columns)
         power = labels.power_of_ten(column.labels[0])
         sigmas = labels.sigmas(f"{number}% CL" if 90 <= number < 100 else label)
         units = {labels.split_unit(each)[1] for each in (column.labels[0], title)} - {""}
@@ -207,7 +208,7 @@ class Interpretation:
         side = labels.side_of(name) if len(column.labels) == 1 else None
         lone = [(c, labels.side_of(c.name)) for c in columns if len(c.labels) == 1 and side]
         opposite = [c for c, other in lone if side and other and other.is_upper != side.is_upper]
-        is_unknown = column.form == "plain" and _may_be_no_error(column, columns)
+        is_unknown = column.form == "plain" and may_be_no_error(column, columns)
         twin = next((c for c in columns if f"{c.name}.1" == name and c.form == "plain"), None)
         if perhaps_x or is_unknown or column.form == "neighbour":
             if len(column.labels) > 1:
@@ -266,8 +267,11 @@ class Interpretation:
         elif labels.says_relative(column.name, strictly=is_hepdata):
             units = ["fraction", "percent", "absolute"]
             found = "could be a fraction or a percentage"
-        elif (word and not is_hepdata) or _lone_number(column, columns) == 2:
+        elif (word and not is_hepdata) or lone_number(column, columns) == 2:
             units, found = ["absolute", "variance"], "could be an error or its square"
+        elif column.form == "plain" and any(map(RESCALES.match, labels.unknown_words(column.name))):
+            units = ["absolute", "fraction", "variance"]
+            found = "may be no standard deviation (give `factor` for a multiple of one)"
         elif column.encloses(value, self.used):
             units, found = ["bounds", "absolute"], "could be an error, or an end of the error bar"
         if units and may_ask:
@@ -288,23 +292,6 @@ class Interpretation:
                 readings |= _unit_readings(name, ["fraction"] if size < 1 else [])
                 readings["it is no uncertainty of the values"] = setting(name, "ignore")
                 self._ask(f"{quoted(name)} dwarfs its value: it is {size:g} on {value:g}", readings)
-
-
-def _may_be_no_error(column: Column, columns: Sequence[Column]) -> bool:
-    """Tell whether a plain table's column is not named as an error, or as one of another column."""
-    if not (column.labels[0].strip() and labels.sounds_uncertain(column.name)):
-        return True
-    values = (other.name for other in columns if not labels.sounds_uncertain(other.name))
-    return any(labels.without_name(column.name, name) != column.name for name in values)
-
-
-def _lone_number(column: Column, columns: Sequence[Column]) -> int:
-    """Return the number that ends a name such as 'err2' or 'err_95', unless it counts a series."""
-    stems = [other.name.rstrip("0123456789").rstrip(" _") for other in columns]
-    match = re.fullmatch(r"(\D*[^\d _])(2|[ _]?9\d)", column.name)
-    if not match or column.form != "plain" or stems.count(match[1]) > 1:
-        return 0
-    return int(match[2].strip(" _")) if labels.is_generic(column.name) else 0
 
 
 def _overlaid(earlier: SourceSettings, later: SourceSettings) -> SourceSettings:

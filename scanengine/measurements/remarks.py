@@ -52,8 +52,11 @@ def _is_accounted(
     listed = {word for source in sources for word in spell(source.label)}
     if remark.unread - listed - set(spell(title)) or labels.sigmas(remark.text) != 1:
         return False
+    if remark.says("error (are )?x 10+|full width"):
+        return False
     if bare and (
-        said & {"rel", "percent"} or re.search(r"\b(in|as) (%|fraction)", plain(remark.text))
+        said & {"rel", "percent", "variance"}
+        or re.search(r"\b(in|as) (%|fraction)", plain(remark.text))
     ):
         return False
     if remark.is_within:

@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from scanengine.measurements.vocabulary import CAPTION, CAUSES, GLOBAL, NEUTRAL, TERMS, spell
+from scanengine.measurements.vocabulary import (
+    CAPTION,
+    CAUSES,
+    GLOBAL,
+    NEUTRAL,
+    RESCALES,
+    TERMS,
+    spell,
+)
 
 NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 NAMED_FRACTION = r"^[a-z]+(?: [a-z]+)? ?[ :=] ?(0?\.[0-2]\d*)\.?$"  # as in the comment 'lumi: 0.05'
@@ -45,11 +53,11 @@ _PREPOSITIONS = frozenset(("of", "on", "for", "from", "in", "to", "at", "incl"))
 _OPENINGS = frozenset(("the", "a", "an", "with", "and", "their", "its", "all"))
 _KNOWN = CAPTION | CAUSES | NEUTRAL | TERMS | {"type", "unity", "accuracy", "precision"}
 _LONGEST_NAME = 4
-# Words with which a note changes the size of errors, or how they correlate.
-_ALTERS = re.compile(
-    r"doubl|half|halv|twice|times|factor|multipl|divid|scaled|inflat|mille|ppm|squar|log|fwhm|unit"
-    r"|same|move|shift|coheren|independent|cov|correlation|matri|confidence|missing|lack|need|must"
+_ORIGIN = re.compile(
+    r"\b(from|mock|toy|pseudo|generat|copied|digiti[sz]|publish|gauss|poisson|rounded|averaged"
+    r"|symmetri[sz]ed|preliminary|standard (dev|err))"
 )
+_CORRELATES = re.compile(r"same|equal|move|shift|coheren|independent|cov|correlation|matri")
 
 
 class Sentence(NamedTuple):
@@ -87,9 +95,11 @@ class Sentence(NamedTuple):
 
     def as_own_note(self) -> "Sentence":
         """Pass over words that only say where the errors came from, as a user's comments do."""
-        if self.is_global or self.is_apart or self.is_within:
+        is_of_origin = _ORIGIN.search(self.text.lower()) or self.words[-1] in _ERRORS
+        if not is_of_origin or self.is_global or self.is_apart or self.is_within:
             return self
-        altering = frozenset(filter(_ALTERS.match, self.unread | self.names))
+        unknown = self.unread | self.names
+        altering = frozenset(w for w in unknown if RESCALES.match(w) or _CORRELATES.match(w))
         words = tuple(word for word in self.words if self.sizes or word not in CAUSES)
         return self._replace(words=words, names=frozenset(), unread=altering)
 

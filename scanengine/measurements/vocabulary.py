@@ -99,6 +99,11 @@ CAPTION = FILLER | _set("""
     whereas which while width with within yellow
 """)
 TERMS = frozenset(_TERMS)
+# How the words begin that call a number something else than one standard deviation.
+RESCALES = re.compile(
+    r"doubl|hal[fv]|twice|times|factor|multipl|divid|scaled|inflat|(over|under)estim|(per)?mille"
+    r"|ppm|sq|log|fwhm|(full)?width|full$|unit|ratio|frac|perc|pr?c$|variance|confidence"
+)
 
 
 @lru_cache(maxsize=4096)

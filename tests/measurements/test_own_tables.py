@@ -32,6 +32,7 @@ def typed(measure):
         "x,y,stat [GeV/c],sys [GeV/c]",
         "x,y (counts),stat (counts),sys (counts)",
         "pT,v2,v2_stat,v2_sys",
+        "x,y,raa_stat,raa_sys",
         "pT,RAA,stat RAA,sys RAA",
     ],
 )
@@ -61,6 +62,11 @@ def test_a_comment_on_where_the_errors_came_from_needs_no_answer(typed, comment)
     [
         ("errors have to be doubled", BOTH),
         ("errors in per mille", BOTH),
+        ("errors from the paper, doubled", BOTH),
+        ("errors are fractions of y", BOTH),
+        ("errors x 100", BOTH),
+        ("each error is a variance", BOTH),
+        ("sys affects all points equally", BOTH),
         ("the systematic error is the same for all points", BOTH),
         ("the trigger error is not included", BOTH),
         ("lumi: 0.05", BOTH + full(0.05 * Y)),
@@ -78,6 +84,7 @@ def test_a_comment_that_alters_the_errors_is_asked_about(typed, comment, expecte
         ("x,y,stat,sys/y", (0.01, SYS / Y), BOTH),
         ("pT,RAA,stat,sys/RAA", (0.01, SYS / Y), BOTH),
         ("x,y,stat,sys_ratio", (0.01, SYS / Y), BOTH),
+        ("x,y,stat,sys_sq", (0.01, SYS**2), BOTH),
         ("x,y,err2", (1e-4,), STAT),
         ("x,y,err_95", (0.0196,), STAT),
         ("x,y [mb],stat [mb],sys [ub]", (0.01, 1000 * SYS), BOTH),
@@ -113,6 +120,12 @@ def test_shifts_that_cannot_be_read_are_no_column_of_words(typed):
     with pytest.raises(InputError, match="is not an uncertainty"):
         typed("x,y,stat,box", 0.01, "+0.03 -0.02")
     assert_allclose(typed("x,y,stat,rapidity", 0.01, "-0.5 to 0.5"), STAT)
+
+
+@pytest.mark.parametrize("word", ["frac", "perc", "ppm", "sq"])
+def test_a_shared_word_that_rescales_the_errors_is_no_name(typed, word):
+    with pytest.raises(InputError, match="Paste the line"):
+        typed(f"x,y,stat_{word},sys_{word}", 0.01, SYS)
 
 
 def test_pt_err_is_an_error_of_x(typed):
