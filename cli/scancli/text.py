@@ -79,8 +79,11 @@ def _failures(failures: list[dict[str, Any]]) -> list[str]:
     lines = [f"  failed   {first['reason']}", f"    {len(failures)} batches, at points {listed}"]
     for name in first["parameters"]:
         values = [failure["parameters"][name] for failure in failures if failure["parameters"]]
-        span = dict.fromkeys(f"{value:.4g}" for value in (min(values), max(values)))
-        lines.append(f"    {name}: {' to '.join(span)}")
+        if any(isinstance(value, str) for value in values):
+            span = ", ".join(dict.fromkeys(map(str, values)))
+        else:
+            span = " to ".join(dict.fromkeys(f"{end:.4g}" for end in (min(values), max(values))))
+        lines.append(f"    {name}: {span}")
     if log := "\n".join(first["log"].splitlines()[-_LOG_LINES:]):
         lines.append(textwrap.indent(log, "    | "))
     return lines

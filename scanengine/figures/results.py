@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import xarray as xr
@@ -20,6 +21,7 @@ from scanengine.study.categories import BY_VALUE, categories
 from scanengine.study.parameters import spelling
 
 _ROWS_AT_ONCE = 1000
+_DESCRIBING = {"long_name", "units"}  # the attributes from which xarray, too, labels an axis
 _SUBSETS = {
     "all": "main fit",
     "length=0": "uncorrelated",
@@ -169,11 +171,23 @@ class Results:
         bins = {name: np.flatnonzero(names == name) for name in dict.fromkeys(names.tolist())}
         texts = {key: table[key].values for key in ("system", "x_label", "y_label")}
         tables = {name: {k: str(v[at[0]]) for k, v in texts.items()} for name, at in bins.items()}
+        x = x.copy()
+        for name, at in bins.items():
+            if (output := self.output(name, len(at))) is None:
+                continue
+            if tables[name]["y_label"] in ("", name) and output.attrs.keys() & _DESCRIBING:
+                tables[name]["y_label"] = heading(name, output)
+            is_numbered = (x[at] == np.arange(len(at))).all() and np.isnan(low[at]).all()
+            if is_numbered and output.ndim == 1:
+                along = output[output.dims[0]]
+                is_numeric = along.dtype.kind in "iuf" and np.isfinite(along.values).all()
+                x[at] = along.values if is_numeric else x[at]
+                tables[name]["x_label"] = tables[name]["x_label"] or heading(along.name, along)
         words, observables = words_of(tables, self.attrs), []
         is_log: dict[tuple[str, str], bool] = {}  # A family follows its first member.
         for name, at in bins.items():
             label = words[name].x_label or self._x_label(name, x[at], low[at])
-            log = is_log.setdefault((words[name].family, label), _suits_log(x[at]))
+            log = is_log.setdefault((words[name].family, label), _suits_log(x[at], low[at]))
             is_whole = bool((x[at] % 1 == 0).all() and np.isnan(low[at]).all())
             share = f"{words[name].family}: {label}"
             ends = (low[at].min(), high[at].max())
@@ -183,6 +197,18 @@ class Results:
                 StoredObservable(name, at, x[at], low[at], high[at], axis, words[name])
             )
         return observables
+
+    def output(self, name: str, size: int) -> xr.DataArray | None:
+        """Return zeros with the shape and labels that a function gave its `size` values, if any."""
+        layout = self.layouts.get(name)
+        if not layout or np.prod(layout["shape"]) != size:  # `x_range` may have cut it.
+            return None
+        axes = self.groups.get(layout["axes"], xr.Dataset())
+        axes = axes.rename({key: unquote(str(key)) for key in axes.coords if "%" in str(key)})
+        zeros = np.broadcast_to(0, layout["shape"])
+        return xr.DataArray(zeros, dims=layout["dims"] or None, attrs=axes.attrs).assign_coords(
+            axes.coords
+        )
 
     def _x_label(self, name: str, x: Floats, low: Floats) -> str:
         """Name an x that no table or measure names."""
@@ -206,15 +232,22 @@ class Results:
         return list(chosen.values()) or ordered
 
 
+def heading(name: object, labelled: xr.DataArray) -> str:
+    """Write an output's or a coordinate's name and units as a table's heading would."""
+    text, unit = str(labelled.attrs.get("long_name") or name), labelled.attrs.get("units")
+    return f"{text} [{unit}]" if unit and not text.rstrip(")]").endswith(f" {unit}") else text
+
+
 def diagonal(matrix: xr.DataArray) -> Floats:
     """Return the diagonal of a stored matrix, which need not fit in memory."""
     blocks = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(matrix), _ROWS_AT_ONCE))
     return np.concatenate([np.diag(matrix[rows, rows].values).copy() for rows in blocks])
 
 
-def _suits_log(x: Floats) -> bool:
+def _suits_log(x: Floats, low: Floats) -> bool:
     """Say whether the values span a wide range, and lie more evenly in the logarithm."""
-    if not x.max() > 5 * x.min() > 0:
+    # A logarithmic axis cuts off a bin that starts at zero, so it must then gain much more.
+    if not x.max() > (100 if (low <= 0).any() else 5) * x.min() > 0:
         return False
     linear, log = (np.std(np.diff(np.sort(v))) / np.ptp(v) for v in (x, np.log(x)))
     return bool(log < linear)

@@ -20,6 +20,7 @@ _SYSTEM = rf"({_NUCLEUS})[-+ ]?({_NUCLEUS})[ _]?({_NUMBER}) ?([GT]eV)?[a-z]*"
 _CLASS = rf"({_NUMBER}) ?%? ?(?:-+|{_DASH}|to| ) ?({_NUMBER}) ?%?"
 _EXPERIMENT = "(?i:(ALICE|ATLAS|BRAHMS|CMS|LHCb|s?PHENIX|PHOBOS|STAR))"
 _RADIUS = r"R(\d\.\d+|0\d|10)"
+_RATIO = "(?i:R_?AA|R_?CP|R_?pA|R_?pPb|I_?AA)"
 _SUBJECTS = {  # The first that a name holds is taken.
     "ch(?:arged)?_?jets?": "charged jets",
     "jets?": "jets",
@@ -27,6 +28,7 @@ _SUBJECTS = {  # The first that a name holds is taken.
     "pi|pions?": "pions",
     "kaons?": "kaons",
     "protons?": "protons",
+    "D0": "$D^0$",
     "D(?:_mesons?)?": "D mesons",
     "ch|charged|RAACharged": "charged hadrons",
     "hadrons?": "hadrons",
@@ -110,10 +112,14 @@ def _words(
     collision, energy = _collision(parts, table["system"], described)
     # Outside a collision, a name such as `D` or `pi` could mean anything.
     subject = _subject(parts) if collision else ""
-    rest = parts.rest.strip("_ ,")
     x_label, y_label = (notation.quantity(table[key]) for key in ("x_label", "y_label"))
-    if notation.is_known(rest) and y_label in ("", "$y$", name):
-        y_label = notation.quantity(rest)
+    is_unnamed = y_label in ("", "$y$", name) and not described.get("y_label")
+    ratio = parts.take(_RATIO) if is_unnamed and collision else ()
+    rest = parts.rest.strip("_ ,")
+    if is_unnamed and (ratio or notation.is_known(rest)):
+        y_label = notation.quantity(ratio[0] if ratio else rest)
+    elif is_unnamed and collision and y_label != "$y$":  # The title has the rest of the name.
+        y_label, rest = notation.symbol(rest) or "value", ""
     if re.fullmatch(rf"R ?= ?{_NUMBER}", x_label):  # Some tables of jets have the radius here.
         x_label = notation.quantity("PTjet") if y_label == notation.R_AA else ""
     if "measure" in settings and "subject" not in described and _is_spectrum(settings["measure"]):
@@ -121,7 +127,10 @@ def _words(
         x_label = notation.quantity("PT")
         y_label = y_label if re.search(r"\bpp\b", collision) else notation.R_AA
     y_label = described.get("y_label") or y_label or notation.symbol(name)
-    if notation.is_known(rest) or y_label == notation.symbol(name):
+    if notation.is_known(rest) or notation.symbol(name) in (
+        y_label,
+        notation.without_unit(y_label),
+    ):
         rest = ""
     if collision:
         rest = " ".join(w for w in re.split("[_ ,]+", rest) if not re.fullmatch(_IMPLIED, w))

@@ -195,7 +195,7 @@ def _layouts(columns: Columns, prefix: str) -> tuple[dict[str, Any], dict[str, x
     """Return the attribute `layouts` of a table, and the groups of coordinates that it names."""
     described, axes = {}, {}
     for number, (name, layout) in enumerate(sorted(columns.layouts.items())):
-        path = f"{prefix}-{number}" if layout.dims else ""
+        path = f"{prefix}-{number}" if layout.dims or layout.labels.get("attrs") else ""
         described[name] = {
             "shape": layout.shape,
             "dims": layout.dims,

@@ -29,6 +29,8 @@ class Layout:
     def of(cls, value: Any) -> Self:
         if not hasattr(value, "coords"):
             return cls(np.shape(value))
+        if not value.dims:  # A single number may say where it was taken, as a maximum does.
+            value = value.reset_coords(drop=True)
         coords = {
             str(name): (tuple(map(str, each.dims)), np.asarray(each), _as_json(each.attrs))
             for name, each in value.coords.variables.items()
@@ -48,14 +50,16 @@ class Layout:
 
     def misfit(self, value: Any) -> str:
         """Say how a value differs from the others of its observable; say nothing if it does not."""
-        if not self.dims and (
+        has_labels = self.dims or (self.digest and hasattr(value, "coords") and not value.dims)
+        if not has_labels and (
             np.shape(value) == self.shape or (not self.shape and np.size(value) == 1)
         ):
             return ""
-        if (other := Layout.of(value)).shape != self.shape:
-            return f"shape {other.shape}, and not {self.shape} as elsewhere"
-        if other.dims != self.dims:
+        other = Layout.of(value)
+        if other.dims != self.dims and (other.dims or other.shape == self.shape):
             return f"the dimensions {other.dims}, and not {self.dims} as elsewhere"
+        if other.shape != self.shape:
+            return f"shape {other.shape}, and not {self.shape} as elsewhere"
         if other.digest != self.digest:
             return (
                 "other coordinates or units than elsewhere. All points share them, so return a "

@@ -5,13 +5,17 @@ import json
 import pickle
 from collections import Counter
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import scanengine
 import scanstore
-from scanengine import InputError
+from scancli import text
+from scanengine import InputError, plot
+from scanengine.reading import read_results
+from scanengine.report.sections import scan
 from scanstore import StoreError
 from scanstore.checked import CheckedStore
 
@@ -35,6 +39,15 @@ def rich(params):
     size = params["a"] * len(params["word"] * params["n"])
     spectrum = xr.DataArray(size * PT, {"pt": ("pt", PT, {"units": "GeV"})}, attrs={"units": "mb"})
     return {"size": size, "spectrum": spectrum, "matrix": size * np.eye(2, 3), "row": [size, 1]}
+
+def labelled(params):
+    import xarray as xr
+
+    a, along = params["a"], {"p/T": ("p/T", [500.0, 100, 200], {"long_name": "pT", "units": "MeV"})}
+    row = xr.DataArray([a, 2 * a, 3 * a], along, attrs={"units": "1/MeV"})
+    kinds = xr.DataArray([1, 2], {"hadron species": ["pi+", "K/p"]})
+    peak = row[round(a)].assign_attrs(units="GeV" if params["word"] == "wrong" else "MeV")
+    return {"dN/dpT": row, "both": (row * kinds).assign_attrs(units="mb"), "mean pT": peak}
 
 def rough(params):
     if params["b"] == 0.5 and params["a"] == 0.7:
@@ -124,6 +137,28 @@ def test_the_report_plots_each_output_against_each_parameter(rich):
     means = [float(row["y"]) for row in panels["size, a"] if row["mark"] == "line"]
     assert means == pytest.approx([5, 7.5, 10, 12.5, 15])
     assert "pt = 15" in {row["series"] for row in panels["spectrum, n"]}
+
+
+def test_figures_and_failures_keep_the_coordinates_units_and_words_of_a_scan(tmp_path):
+    parameters = {"a": {"range": [0, 1]}, "word": {"values": ["right", "wrong"]}}
+    design = {"kind": "list", "rows": [[0, "right"], [0.25, "right"], [1, "right"]]}
+    submit(tmp_path, "labelled", design, parameters, sampling={"retries": 0})
+    design["rows"].append([0.5, "wrong"])
+    state = submit(tmp_path, "labelled", design, parameters, sampling={"retries": 0})
+    assert "other coordinates or units" in text.status(state)
+    assert "word: wrong" in text.status(state)
+
+    store = tmp_path / "scan.zarr"
+    assert scanstore.outputs(store, "mean pT").attrs == {"units": "MeV"}
+    (axes,) = plot.predictions_prior(store, observables=["dN/dpT"]).axes
+    assert axes.get_xlabel() == r"$p_\mathrm{T}$ (MeV)"
+    assert axes.get_ylabel() == r"$dN/dp_\mathrm{T}$ (1/MeV)"
+    charts = {chart.name: chart for chart in scan.items(read_results(store))}
+    last = charts["scan-1"].legend["p/T = 200, hadron species = K/p"]
+    assert last == r"$p_\mathrm{T}$ = 200 MeV, hadron species = K/p"
+    assert charts["scan-3"].panels[0].y.label == r"$\langle p_\mathrm{T}\rangle$ (MeV)"
+    assert read_results(store).observables[1].x.tolist() == [500, 100, 200]
+    plt.close("all")
 
 
 def test_selecting_a_point_of_a_large_grid_reads_only_its_chunks(tmp_path, monkeypatch):

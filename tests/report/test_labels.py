@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
+import xarray as xr
 
 from scanengine.figures.notation import equation, quantity, symbol
+from scanengine.figures.results import Results
 from scanengine.figures.titles import words_of
 from scanengine.jets.events.labels import labels
 from scanengine.jets.events.measures import MEASURES
@@ -65,6 +68,29 @@ def test_a_radius_is_no_axis_and_a_known_name_labels_its_own():
     assert words("jets", x="R=0.4", y="RAA")["jets"].x_label == r"$p_\mathrm{T}^\mathrm{jet}$ (GeV)"
     own = words("dN_dy_kaon", system="PbPb2760", y="dN_dy_kaon")["dN_dy_kaon"]
     assert (own.y_label, own.title.split("\n")[1]) == ("$dN/dy$", "kaons")
+
+
+@pytest.mark.parametrize(
+    "name, y_label, subject",
+    [
+        ("ALICE_PbPb5020_D0_RAA_0to10", RAA, ["$D^0$"]),
+        ("ALICE_PbPb5020_Jpsi_R_AA_0to10", RAA, ["Jpsi"]),
+        ("STAR_AuAu200_v2_20to40", "$v_{2}$", []),
+        ("CMS_PbPb5020_jet_R0.4_30to50", "value", ["jets, $R$ = 0.4"]),
+    ],
+)
+def test_without_a_heading_the_y_axis_has_what_the_title_leaves_of_a_name(name, y_label, subject):
+    own = words(name)[name]
+    assert (own.y_label, own.title.split("\n")[1:]) == (y_label, subject)
+
+
+@pytest.mark.parametrize("first_edge, is_log", [(0, False), (2, True)])
+def test_a_logarithmic_axis_does_not_cut_off_a_class_that_starts_at_zero(first_edge, is_log):
+    edges = np.array([first_edge, 5.0, 10, 20, 40])
+    bins = {"x": (edges[1:] + edges[:-1]) / 2, "x_low": edges[:-1], "x_high": edges[1:]}
+    bins |= dict.fromkeys(("observable", "system", "x_label", "y_label"), ["yield"] * 4)
+    table = xr.Dataset({key: ("bin", column) for key, column in bins.items()})
+    assert Results(None, {}, {"predictions": table}).observables[0].x_axis.log == is_log
 
 
 def test_observables_that_would_look_alike_keep_their_names():

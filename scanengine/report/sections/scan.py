@@ -7,9 +7,9 @@ import numpy as np
 
 from scanengine.arrays import Floats, Ints
 from scanengine.figures.chart import Axis, Chart, Panel, colour
-from scanengine.figures.notation import equation
+from scanengine.figures.notation import equation, quantity
 from scanengine.figures.page import examples
-from scanengine.figures.results import Results, StoredObservable
+from scanengine.figures.results import Results, StoredObservable, heading
 
 _MOST_POINTS = 300
 _MOST_BINS = 5
@@ -26,10 +26,10 @@ def items(results: Results) -> Iterator[Chart]:
         if observable.name not in shown:
             continue
         caption = _caption(results, observable)
+        legend = dict(_series(results, observable, place) for place in _places(observable))
         for suffix, names in (("", numeric), ("-categorical", list(words))):
             if panels := [_panel(results, observable, name) for name in names]:
                 title = f"{observable.name} against {', '.join(names)}"
-                legend = {observable.name: observable.words.in_one_line}
                 yield Chart(f"scan-{number}{suffix}", title, caption, panels, legend=legend)
 
 
@@ -44,7 +44,7 @@ def _caption(results: Results, observable: StoredObservable) -> str:
 def _panel(results: Results, observable: StoredObservable, name: str) -> Panel:
     table = results["predictions"]
     x = results["design"]["value"].sel(parameter=name).values[: table.sizes["point"]]
-    places = np.unique(np.linspace(0, len(observable.bins) - 1, _MOST_BINS).round().astype(int))
+    places = _places(observable)
     values, errors = (table[k].values[:, observable.bins[places]] for k in ("value", "error"))
     values = np.where(np.isfinite(values), values, np.nan)
     finite, dots = values[np.isfinite(values)], examples(len(x), _MOST_POINTS)
@@ -59,7 +59,7 @@ def _panel(results: Results, observable: StoredObservable, name: str) -> Panel:
         panel = Panel(x=parameter, y=output, name=title)
     panel.title = observable.words.title
     for index, (place, y, error) in enumerate(zip(places, values.T, errors.T, strict=True)):
-        label, shade = _label(results, observable, place), colour(index)
+        label, shade = _series(results, observable, place)[0], colour(index)
         if words:
             panel.points(label, y[dots], x[dots], shade, size=2.5, nudge=(0, 2 * index))
             continue
@@ -81,18 +81,29 @@ def _add_means(panel: Panel, label: str, shade: str, axis: Floats, cells: Ints, 
     panel.line(label, axis[steps], mean, shade)
 
 
-def _label(results: Results, observable: StoredObservable, place: int) -> str:
-    """Name one of an observable's values by its x, or by its position in the output."""
+def _places(observable: StoredObservable) -> list[int]:
+    """Choose the values of an observable that are drawn."""
+    return sorted({round(place) for place in np.linspace(0, len(observable.bins) - 1, _MOST_BINS)})
+
+
+def _series(results: Results, observable: StoredObservable, place: int) -> tuple[str, str]:
+    """Name one of an observable's values by its coordinates, for the CSV file and the legend."""
+    name, output = observable.name, results.output(observable.name, len(observable.bins))
     if len(observable.bins) == 1:
-        return observable.name
+        return name, observable.words.in_one_line
+    if output is not None and results.layouts[name]["dims"] and np.isnan(observable.x_low).all():
+        position = dict(zip(output.dims, np.unravel_index(place, output.shape), strict=True))
+        at = {dim: output[dim].values[index] for dim, index in position.items()}
+        texts = {
+            dim: f"{v:g}" if isinstance(v, float | np.floating) else v for dim, v in at.items()
+        }
+        labels = [quantity(heading(dim, output[dim])) for dim in at]
+        labels = labels if len(at) > 1 else [observable.x_axis.label]
+        plain = ", ".join(f"{dim} = {text}" for dim, text in texts.items())
+        return plain, ", ".join(map(equation, labels, texts.values()))
     if (observable.x != np.arange(len(observable.x))).any():
-        return equation(observable.x_axis.label, f"{observable.x[place]:g}")
-    layout = results.layouts.get(observable.name, {})
-    if np.prod(layout.get("shape", 0)) != len(observable.bins):
-        return f"{observable.name}[{place}]"
-    position = [int(i) for i in np.unravel_index(place, layout["shape"])]
-    if not layout["dims"]:
-        return f"{observable.name}{position}"
-    axes, pairs = results[layout["axes"]], zip(layout["dims"], position, strict=True)
-    values = {dim: axes[dim].values[i] if dim in axes.coords else i for dim, i in pairs}
-    return ", ".join(f"{k} = {v:{'g' if isinstance(v, float) else ''}}" for k, v in values.items())
+        text = equation(observable.x_axis.label, f"{observable.x[place]:g}")
+    else:
+        shape = len(observable.bins) if output is None else output.shape
+        text = f"{name}{[int(index) for index in np.unravel_index(place, shape)]}"
+    return text, text
