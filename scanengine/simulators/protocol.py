@@ -60,11 +60,13 @@ class Form:
         normalised: Whether they are divided by `Sums.norms`, such as the number of jets.
         mean: Whether that quotient is a mean, which is never divided by the bin widths.
         ratio: Whether the system's reference divides the result.
+        per_event: Whether the divisor counts every event once, so that `Sums.weight` gives it too.
     """
 
     normalised: bool = False
     mean: bool = False
     ratio: bool = True
+    per_event: bool = False
 
 
 @dataclass(frozen=True)

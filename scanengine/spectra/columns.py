@@ -33,6 +33,7 @@ class Columns:
     squares: bool
     normalised: tuple[str, ...] = ()  # in alphabetical order
     layouts: Mapping[str, Layout] = field(default_factory=dict)  # Of all but plain rows of bins.
+    per_event: tuple[str, ...] = field(default=(), compare=False)  # among the normalised
 
     @classmethod
     def of(cls, sums: Sums) -> Self:
@@ -48,7 +49,9 @@ class Columns:
     def declared(cls, system: System) -> Self | None:
         """Return a system's columns, or None if only its first batches will show them."""
         normalised = tuple(sorted(name for name, form in system.forms.items() if form.normalised))
-        return cls(system.histograms, system.squares, normalised) if system.histograms else None
+        per_event = tuple(name for name in normalised if system.forms[name].per_event)
+        columns = cls(system.histograms, system.squares, normalised, per_event=per_event)
+        return columns if system.histograms else None
 
     @cached_property
     def slices(self) -> dict[str, slice]:

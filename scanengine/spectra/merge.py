@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanengine.arrays import Floats
+from scanengine.arrays import Floats, Ints
 from scanengine.spectra.columns import CROSS_SECTION, EVENTS, WEIGHT, Columns
 
 _BATCHES_FOR_CORRELATIONS = 10
@@ -75,6 +75,8 @@ def _linearised(strata: list[Floats], columns: Columns) -> tuple[list[Floats], d
     strata, quotients = [rows.copy() for rows in strata] if columns.norms else strata, {}
     for name in columns.normalised:
         places = columns.places(name).reshape(5, -1)
+        for rows in strata if name in columns.per_event else ():
+            _divide_by_all_events(rows, places)
         parts = [(_scale(rows), rows[:, places].sum(axis=0)) for rows in strata]
         total = np.sum([scale * sums for scale, sums in parts], axis=0)
         norm_squares = np.sum([scale**2 * sums[3] for scale, sums in parts], axis=0)
@@ -88,6 +90,18 @@ def _linearised(strata: list[Floats], columns: Columns) -> tuple[list[Floats], d
             rows[:, places[0]] = (n - quotient * d) / divisor
             rows[:, places[1]] = (nn - 2 * quotient * nd + quotient**2 * dd) / divisor**2
     return strata, quotients
+
+
+def _divide_by_all_events(rows: Floats, places: Ints) -> None:
+    """If a generator passed over some events, take the divisor from the weight of all of them.
+
+    The few dull events that survive a roulette have large weights, so their sum is a very noisy
+    estimate of a number that is known. All events are then taken to have had the mean weight.
+    """
+    weight, events = rows[:, [WEIGHT]], rows[:, [EVENTS]]
+    if not np.allclose(rows[:, places[2]], weight, rtol=_ROUNDING, atol=0):
+        rows[:, places[2]], rows[:, places[3]] = weight, weight**2 / events
+        rows[:, places[4]] = rows[:, places[0]] * weight / events
 
 
 def _scale(rows: Floats) -> float:

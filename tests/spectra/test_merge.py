@@ -79,3 +79,21 @@ def test_the_noise_of_a_cross_section_counts_once(squares, count, weighted):
     if not weighted:
         assert stated[0, 1] == pytest.approx(actual[0, 1], rel=0.25)
         assert actual[0, 0] > 5 * 3 / (count * EVENTS)  # The counts alone explain little of it.
+
+
+def test_a_spectrum_per_event_gains_no_noise_from_a_roulette():
+    """A tenth of the events have an entry, and of the others one in fifty goes on."""
+    rng, found = np.random.default_rng(3), {True: [], False: []}
+    for _ in range(400):
+        has_entry = rng.random(1000) < 0.1
+        d = np.where(has_entry, 1.0, 50.0 * (rng.random(1000) < 0.02))
+        n = has_entry * d
+        rows = np.array([[[1000, 1000, 2, 1, n.sum(), n @ n, d.sum(), d @ d, n @ d]]])
+        for per_event, own in found.items():
+            spectrum = merge(rows, Columns({"h": 1}, True, ("h",), per_event=("h",) * per_event))
+            own.append((spectrum.value[0], spectrum.variance[0]))
+    (value, variance), binomial = np.transpose(found[True]), np.sqrt(0.1 * 0.9 / 1000)
+    assert value.mean() == pytest.approx(0.1, abs=3 * binomial / 20)
+    assert value.std() == pytest.approx(binomial, rel=0.11)
+    assert np.sqrt(variance.mean()) == pytest.approx(binomial, rel=0.01)
+    assert np.transpose(found[False])[0].std() > 2 * binomial

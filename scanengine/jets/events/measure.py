@@ -189,7 +189,7 @@ class Measure(Section):
     def form(self) -> Form:
         is_mean = self.normalise == "mean"
         ratio = not is_mean if self.ratio is None else self.ratio
-        return Form(self.normalise != "none", is_mean, ratio)
+        return Form(self.normalise != "none", is_mean, ratio, self.normalise == "event")
 
     @property
     def is_jet(self) -> bool:

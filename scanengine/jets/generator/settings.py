@@ -146,9 +146,12 @@ def _formulas(raw: Any, model: type[BaseModel], *at: str) -> Iterator[tuple[Key,
 
 
 def _probes(study: Study) -> Iterator[dict[str, float]]:
-    """Yield points just inside the corners of the parameters' ranges, and last their middle."""
-    space = study.space
-    for corner in islice(product((1e-9, 1 - 1e-9), repeat=len(space.names)), _CORNERS):
+    """Yield the corners of the parameters' ranges, and last their middle."""
+    # Only a grid or a list has points on the very ends of a range.
+    space, has_ends = study.space, study.design and study.design.kind in ("grid", "list")
+    for corner in islice(
+        product((0, 1) if has_ends else (1e-9, 1 - 1e-9), repeat=len(space.names)), _CORNERS
+    ):
         yield space.params_at(corner)
     yield middle(study)
 

@@ -23,7 +23,7 @@ from scanengine.simulators.protocol import Campaign
 class Simulate(Stage):
     """Runs the missing batches, merges them, and lays the measurements on the same bins."""
 
-    name, revision = "simulate", 2
+    name, revision = "simulate", 3
     fills = ("added", "axes", "batches", "events", "media")
 
     def fingerprint(self, run: Run, previous: str) -> str:

@@ -11,6 +11,7 @@ from scanengine.errors import InputError
 from scanengine.jets.generator.batch import media_of_events
 from scanengine.jets.generator.simulator import Jets
 from scanengine.simulators.protocol import Batch
+from scanengine.spectra.columns import Columns
 from scanengine.study.schema import make_study
 
 HADRONS = {"bins": [8, 15, 30], "measure": {"species": "charged", "eta": 1.0}}
@@ -18,7 +19,7 @@ JETS = {"bins": [30, 50, 80], "measure": {"species": "jets", "radius": 0.4, "eta
 BRICK, PP, AA = {"kind": "brick"}, 0, 1
 
 
-def simulator(parameters=("alpha_s",), derived=None, hadrons=HADRONS, **settings):
+def simulator(parameters=("alpha_s",), derived=None, hadrons=HADRONS, design=None, **settings):
     ranges = {"alpha_s": [0.1, 0.5], "Q_s": [0.5, 4], "t0": [0.4, 1]}
     return Jets(
         make_study(
@@ -26,6 +27,7 @@ def simulator(parameters=("alpha_s",), derived=None, hadrons=HADRONS, **settings
                 "name": "test",
                 "parameters": {name: {"range": ranges.get(name, [1, 2])} for name in parameters},
                 "derived": derived or {},
+                "design": design,
                 "simulator": {"kind": "jets", "medium": BRICK, **settings},
                 "observables": {
                     "*": {"system": "PbPb5020 0-10%"},
@@ -124,6 +126,18 @@ def test_formulas_reach_the_transport_and_the_medium():
 def test_mistakes_are_named(settings, message):
     with pytest.raises(InputError, match=f"(?s){message}"):
         simulator(**settings)
+
+
+def test_the_end_of_a_range_must_be_sound_only_where_a_design_can_reach_it():
+    brick = BRICK | {"start": 1.0, "length": "L"}
+    simulator(["L"], design={"points": 2}, medium=brick)
+    with pytest.raises(InputError, match="the brick ends before it starts"):
+        simulator(["L"], design={"kind": "grid", "axes": {"L": 2}}, medium=brick)
+
+
+def test_only_a_measure_per_event_is_divided_by_the_weight_of_all_events():
+    hadrons = HADRONS | {"measure": HADRONS["measure"] | {"normalise": "event"}}
+    assert Columns.declared(simulator(hadrons=hadrons).systems()[AA]).per_event == ("hadrons",)
 
 
 def test_new_settings_at_their_defaults_leave_an_identity_as_it_was():
