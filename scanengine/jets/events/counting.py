@@ -30,18 +30,21 @@ class EventCounter:
         given: Mapping[str, Floats] | None = None,
         names: Collection[str] | None = None,
     ) -> None:
-        """Add a block to the observables `names`, or to all.
-
-        `given` holds any (event, bin) counts that the caller worked out itself.
-        """
-        names, given = self.histograms if names is None else names, given or {}
-        counts = count(events, {n: self.histograms[n] for n in names if n not in given})
-        self.add_weighted({n: events.weight[:, None] * c for n, c in {**counts, **given}.items()})
+        """Add a block of the batch's events to the observables `names`, or to all."""
+        self.fill(events, given or {}, self.histograms if names is None else names)
         if self._keeps and (len(events) or not self._kept):  # Without a block, none seems kept.
             self._kept.append(kept_events.encode(kept_events.Block(**vars(events))))
         self.events += len(events)
         self.weight += float(events.weight.sum())
         self.particles += len(events.pid)
+
+    def fill(self, events: Events, given: Mapping[str, Floats], names: Collection[str]) -> None:
+        """Add events to these histograms alone, without keeping them or noting their weight.
+
+        `given` holds any (event, bin) counts that the caller worked out itself.
+        """
+        counts = count(events, {n: self.histograms[n] for n in names if n not in given})
+        self.add_weighted({n: events.weight[:, None] * c for n, c in {**counts, **given}.items()})
 
     def add_weighted(self, counts: Mapping[str, Floats]) -> None:
         """Add (event, bin) weighted counts. All copies of one event must share a row.

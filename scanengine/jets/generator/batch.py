@@ -18,7 +18,12 @@ from scanengine.jets.generator import hard
 from scanengine.jets.generator.folding import fold
 from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.jets.generator.importance import Importance
-from scanengine.jets.generator.listing import KEPT_DECAYED, listed_species, triggered_names
+from scanengine.jets.generator.listing import (
+    KEPT_DECAYED,
+    listed_species,
+    triggered_names,
+    unplanned_names,
+)
 from scanengine.jets.generator.lists import hardest_first, merge, pick
 from scanengine.jets.generator.settings import GeneratorSettings
 from scanengine.jets.generator.showers import Place, Showers
@@ -57,7 +62,8 @@ class Runner:
             media.settings = settings.medium
         importance = Importance(setup.guides, process, settings, media is not None)
         triggered = {name: setup.histograms[name] for name in triggered_names(setup, settings)}
-        whole = {name: h for name, h in setup.histograms.items() if name not in triggered}
+        unplanned = {name: setup.histograms[name] for name in unplanned_names(setup, settings)}
+        whole = {n: h for n, h in setup.histograms.items() if n not in triggered | unplanned}
         first, second = (settings.nuclear_pdf and name != "p" for name in collision.nuclei)
         indices = media_of_events(batch, media.count if media else 1)
         analysis, weight, cost = EventCounter(setup.histograms, setup.keeps_events), 0.0, 0.0
@@ -83,6 +89,11 @@ class Runner:
                 # Neither keeping nor later observables may change how the pilot spreads events.
                 if importance.needs_whole_events:
                     cost += final.cost + _EVENT * len(chosen) + _PARTON * len(final.origin)
+            if unplanned:
+                every, (own,) = np.arange(len(events)), of_whole.spawn(1)
+                partons = showers.evolve(events, every, showers.vertices(every, own), own).partons
+                hadrons, given = _hadronise(partons, unplanned, setup, settings, own)
+                analysis.fill(replace(hadrons, plane=partons.plane), given, unplanned)
         sums = analysis.sums(hard.cross_section(process), cost / batch.events)
         return replace(sums, events=batch.events, weight=weight)
 

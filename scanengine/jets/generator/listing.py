@@ -40,6 +40,21 @@ def triggered_names(setup: Setup, settings: GeneratorSettings) -> list[str]:
     ]
 
 
+def unplanned_names(setup: Setup, settings: GeneratorSettings) -> list[str]:
+    """Name the later observables that reach beyond the cuts for which whole events are chosen.
+
+    Roulette leaves a handful of the events that they need, with enormous weights. Most runs would
+    miss those, and give too low a value with too small an error. So they get every scattering.
+    """
+    guides = [guide for guide in setup.guides if not is_inclusive(guide) and settings.preselect]
+    triggered = triggered_names(setup, settings)
+    return [
+        name
+        for name, histogram in setup.histograms.items()
+        if guides and name not in triggered and not any(_is_within(histogram, g) for g in guides)
+    ]
+
+
 def heaviest_quark(pid: Ints) -> Ints:
     """Return the PDG code of each hadron's heaviest quark, and 0 for other particles."""
     return np.maximum(abs(pid) // 100 % 10, abs(pid) // 1000 % 10, dtype=np.int32)
@@ -54,5 +69,9 @@ def _covers(guide: Histogram, other: Histogram) -> bool:
     """Light hadrons make triggers of all flavours, but heavy ones hardly any except their own."""
     own, needed = heavy_flavours(guide), heavy_flavours(other)
     has_flavour = not own or (bool(needed) and needed <= own)
-    has_window = other.measure.window[1] <= guide.measure.window[1]
-    return bool(has_flavour and has_window and guide.pt_range[0] <= other.pt_range[0])
+    return has_flavour and _is_within(other, guide)
+
+
+def _is_within(histogram: Histogram, guide: Histogram) -> bool:
+    has_window = histogram.measure.window[1] <= guide.measure.window[1]
+    return bool(has_window and guide.pt_range[0] <= histogram.pt_range[0])

@@ -25,7 +25,12 @@ from scanengine.jets.events.systems import (
     revisions,
     setups,
 )
-from scanengine.jets.generator.listing import KEPT_DECAYED, listed_species, triggered_names
+from scanengine.jets.generator.listing import (
+    KEPT_DECAYED,
+    listed_species,
+    triggered_names,
+    unplanned_names,
+)
 from scanengine.jets.generator.sampling import LOWEST_PT, LOWEST_PT_HAT, SOFTEST, default_edges
 from scanengine.jets.generator.settings import GeneratorSettings, read_settings
 from scanengine.jets.medium.media import Media
@@ -106,7 +111,9 @@ def _system(
     system = setup.system(labels(bins), media.declare() if media else None)
     assert system.counting
     rare = (n for n, h in setup.histograms.items() if set(listed_species([h])) - {*KEPT_DECAYED})
-    replayed = tuple(sorted({*rare, *triggered_names(setup, settings)}))
+    replayed = tuple(
+        sorted({*rare, *triggered_names(setup, settings), *unplanned_names(setup, settings)})
+    )
     return replace(system, counting=replace(system.counting, replays=True, need_replay=replayed))
 
 

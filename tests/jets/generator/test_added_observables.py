@@ -58,6 +58,33 @@ def test_a_later_spectrum_within_the_first_cuts_is_counted_in_the_triggers():
     assert new.continuing(first(generator(later))).systems()[0].counting.need_replay == ("D",)
 
 
+def test_an_observable_beyond_the_first_cuts_is_spared_the_roulette_of_whole_events():
+    """The control counts it in the kept events, which give either a wrong or a vague result."""
+    jets = {"jets": {"bins": [80, 200], "measure": {"species": "jets", "radius": 0.4, "eta": 1}}}
+    later = {
+        "forward": {"bins": [8, 30], "measure": {"species": "charged", "eta": [1.5, 3]}},
+        "harder": jets["jets"] | {"bins": [90, 200]},
+    }
+    old = generator(jets, pt_hat=[20, 60], keep_events=True)
+    new = generator(jets | later, pt_hat=[20, 60], keep_events=True).continuing(first(old))
+    plain = generator(jets | later, pt_hat=[20, 60], preselect=False)
+    assert new.systems()[0].counting.need_replay == ("forward",)
+    stored, found, expected = (
+        s.run(Batch(1, 0, 0, 0, 0, 1500, {}), None) for s in (old, new, plain)
+    )
+    assert found.kept == stored.kept
+    assert np.array_equal(found.sums["jets"], stored.sums["jets"])
+
+    def forward(sums, weight):
+        return sums.sums["forward"][0] / weight, np.sqrt(sums.squares["forward"][0]) / weight
+
+    (value, error), (truth, its_error) = (forward(s, s.weight) for s in (found, expected))
+    assert abs(value - truth) < 3 * np.hypot(error, its_error)
+    assert error < 0.25 * truth
+    value, error = forward(new.recount(0, stored.kept, ["forward"]), stored.weight)
+    assert not (abs(value - truth) < 3 * np.hypot(error, its_error) and error < 0.25 * truth)
+
+
 def test_a_batch_that_roulette_left_without_whole_events_is_kept_and_recounted():
     jets = {"jets": LATER["jets"] | {"bins": [200, 300]}}
     simulator = generator(jets, keep_events=True, pt_hat=[64, 512])
