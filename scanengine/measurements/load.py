@@ -73,7 +73,7 @@ def to_dataset(entry: ObservableEntry, series: Series, path: Path, origin: str) 
     lines = [reading.lines.get(row, line) for row, line in enumerate(series.lines)]
     refuse(path, replace(series, lines=lines), reading.faults, used)
     if reading.questions and settings.fit:
-        raise refusal(path, entry.name, reading.questions)
+        raise refusal(path, entry.name, reading.questions, bool(settings.errors))
     warnings += [
         f"{path.name}: {q.found}, so its error bars may be wrong." for q in reading.questions
     ]

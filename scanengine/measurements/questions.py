@@ -33,11 +33,18 @@ def treatments(label: str) -> dict[str, str]:
     }
 
 
-def refusal(where: object, observable: str, questions: Sequence[Question]) -> InputError:
+def refusal(
+    where: object, observable: str, questions: Sequence[Question], has_answers: bool
+) -> InputError:
     """Return the error that asks all of one table's questions."""
     lines = [f"Paste the line that is right under the observable '{observable}':"]
     for number, question in enumerate(questions):
         if number:
             lines.append(f"Also, {question.found}. Add one of these to the same `errors`:")
         lines += [f"    errors: {{{entry}}}  # {why}" for why, entry in question.readings.items()]
+    if has_answers:  # A line that replaced an earlier answer would bring back its question.
+        lines.append(
+            "Keep what `errors` says already. Two answers on one label join, as in "
+            "{given_as: absolute, treatment: full}."
+        )
     return InputError(where, questions[0].found, "\n".join(lines))

@@ -50,8 +50,9 @@ class Columns:
         """Return a system's columns, or None if only its first batches will show them."""
         normalised = tuple(sorted(name for name, form in system.forms.items() if form.normalised))
         per_event = tuple(name for name in normalised if system.forms[name].per_event)
-        columns = cls(system.histograms, system.squares, normalised, per_event=per_event)
-        return columns if system.histograms else None
+        if not system.histograms:
+            return None
+        return cls(system.histograms, system.squares, normalised, per_event=per_event)
 
     @cached_property
     def slices(self) -> dict[str, slice]:

@@ -139,3 +139,13 @@ def test_a_submission_is_found_however_its_name_is_cased(measure, tmp_path, name
     (tmp_path / name).write_text(json.dumps(entry))
     found = measure(as_yaml({"stat": 0.01, "sys": 0.03}), name="t.yaml").covariance
     assert_allclose(found, STAT + smooth(0.03) + full(0.04 * Y))
+
+
+def test_a_second_question_on_a_label_says_how_to_keep_the_first_answer(load):
+    table = "x,y,stat,global\n1,0.0004,0.003,0.002\n2,0.0008,0.003,0.002\n3,0.006,0.003,0.002"
+    with pytest.raises(InputError, match="Paste the line") as first:
+        load(table)
+    assert "Two answers" not in str(first.value)
+    with pytest.raises(InputError, match="Two answers on one label join"):
+        load(table, errors={"global": {"given_as": "absolute"}})
+    load(table, errors={"global": {"given_as": "absolute", "treatment": "full"}})
