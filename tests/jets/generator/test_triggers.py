@@ -23,7 +23,7 @@ OBSERVABLES = {
 BRICK = {"kind": "brick", "length": 2.0, "temperature": 0.25}
 
 
-def spectra(events, batches=1, iid=True, **settings):
+def spectra(events, batches=1, **settings):
     """Return values and variances as (batch, bin), and the cost of one batch."""
     simulator = {"kind": "jets", "medium": BRICK, "pt_hat": [24, 32]} | settings
     study = {"name": "s", "parameters": {"alpha_s": {"range": [0.1, 0.5]}}}
@@ -34,7 +34,7 @@ def spectra(events, batches=1, iid=True, **settings):
         for part in ("sums", "squares")
     )
     weight = np.array([[s.weight] for s in runs])
-    return sums / weight, (squares - sums**2 / events * iid) / weight**2, runs[0].cost * events
+    return sums / weight, (squares - sums**2 / events) / weight**2, runs[0].cost * events
 
 
 def test_copies_carry_the_weight_of_their_original():
@@ -69,17 +69,20 @@ def test_rare_hadrons_cost_a_fraction_of_what_whole_events_would():
 
 
 def test_copies_of_one_event_count_as_one_in_the_error(monkeypatch):
-    def scatter_over_error(**keys):
-        value, variance, _ = spectra(20, batches=60, **keys, medium={"kind": "vacuum"})
-        return np.sqrt(np.mean(value.var(axis=0, ddof=1) / variance.mean(axis=0)))
+    summed, apart, together = triggers._summed, [], []
 
-    assert scatter_over_error() == pytest.approx(1, abs=0.2)
+    def noting(counts, weight, *rest):
+        totals = summed(counts, weight, *rest)
+        apart.append(weight**2 @ np.hstack([counts["hadrons"], counts["D"]]) ** 2)
+        together.append(np.sum(np.hstack([totals["hadrons"], totals["D"]]) ** 2, axis=0))
+        return totals
 
-    def apart(counts, weight, scattering, size):
-        return {name: weight[:, None] * each for name, each in counts.items()}
-
-    monkeypatch.setattr(triggers, "_summed", apart)  # The control takes copies for events.
-    assert scatter_over_error(iid=False) > 1.2
+    monkeypatch.setattr(triggers, "_summed", noting)
+    value, variance, _ = spectra(15, batches=60, medium={"kind": "vacuum"})
+    scatter = value.var(axis=0, ddof=1) / variance.mean(axis=0)
+    assert np.sqrt(scatter.mean()) == pytest.approx(1, abs=0.2)
+    # The control takes the copies for events.
+    assert np.sqrt(np.mean(scatter * np.sum(together, axis=0) / np.sum(apart, axis=0))) > 1.2
 
 
 def test_strings_fragment_alone_as_they_do_together():
