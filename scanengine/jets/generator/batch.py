@@ -143,7 +143,7 @@ def _hadronise(
     coloured = is_coloured(showers.pid)
     partons = showers if coloured.all() else showers.select(np.flatnonzero(coloured))
     others = hadroniser.decay(showers.select(np.flatnonzero(~coloured)), rng)
-    given = {}
+    given: dict[str, Floats] = {}
     if settings.hadronisation == "strings":
         final = hadroniser.strings(partons, setup.collision.sqrt_s, rng)
     elif settings.hadronisation == "independent":

@@ -70,8 +70,8 @@ class Hadroniser:
         filled, rows = np.flatnonzero(sizes), self._string_rows(tied, slice(None))
         systems = (islice(rows, size) for size in sizes[filled].tolist())
         spans = tied.groups[filled], sizes[filled]
-        *hadrons, source = self._of_systems(systems, partons, tied, *spans, rng)
-        return gather(filled[source] // 2, *hadrons, partons.weight)
+        code, status, momentum, source = self._of_systems(systems, partons, tied, *spans, rng)
+        return gather(filled[source] // 2, code, status, momentum, partons.weight)
 
     def refragment(
         self, partons: Events, tied: Strings, chosen: Ints, rng: np.random.Generator
@@ -89,8 +89,9 @@ class Hadroniser:
         for index, count in zip(first.tolist(), repeats.tolist(), strict=True):
             string = list(islice(rows, sizes[index]))
             systems += [string + _COMPANION * int(has_company[index] and _is_light(string))] * count
-        *hadrons, source = self._of_systems(systems, partons, tied, starts, sizes, rng)
-        return gather(source, *hadrons, np.ones(len(chosen)))
+        spans = starts, sizes
+        code, status, momentum, source = self._of_systems(systems, partons, tied, *spans, rng)
+        return gather(source, code, status, momentum, np.ones(len(chosen)))
 
     def without_decays(self) -> "Hadroniser":
         return replace(self, listed=(), lines=(*self.lines, "HadronLevel:Decay = off"))
@@ -127,8 +128,8 @@ class Hadroniser:
         mass = np.sqrt(np.maximum(energy**2 - sum(part**2 for part in spatial), 0))
         copies = np.broadcast_to(copies, len(mass))
         columns = (column.tolist() for column in (copies, particles.pid, *spatial, energy, mass))
-        rows = zip(*columns, strict=True)
-        systems = ([(pid, _OUTGOING, 0, 0, 0, 0, 0, 0, *rest)] * n for n, pid, *rest in rows)
+        each = zip(*columns, strict=True)
+        systems = ([(pid, _OUTGOING, 0, 0, 0, 0, 0, 0, *rest)] * n for n, pid, *rest in each)
         code, status, momentum, parent, failed = self._fragment(systems, rng)
         if failed.any():
             culprit = particles.pid[failed][0]
@@ -196,14 +197,12 @@ class Hadroniser:
         code, status, momentum, source, failed = self._fragment(systems, rng)
         if failed.any():  # a lone string that is too light to make two hadrons
             rows = tied.parton[runs(starts[failed], sizes[failed])]
-            system, rows = (
-                np.repeat(np.flatnonzero(failed), sizes[failed])[rows >= 0],
-                rows[rows >= 0],
-            )
-            *lone, parent = self.alone(partons.pid[rows], partons.momentum[rows], rng)
-            both = zip((code, status, momentum, source), (*lone, system[parent]), strict=True)
-            order = np.argsort(np.append(source, system[parent]), kind="stable")
-            code, status, momentum, source = (np.concatenate(pair)[order] for pair in both)
+            system = np.repeat(np.flatnonzero(failed), sizes[failed])[rows >= 0]
+            rows = rows[rows >= 0]
+            lone = self.alone(partons.pid[rows], partons.momentum[rows], rng)
+            order = np.argsort(source := np.append(source, system[lone[3]]), kind="stable")
+            code, status = np.append(code, lone[0])[order], np.append(status, lone[1])[order]
+            momentum, source = np.vstack([momentum, lone[2]])[order], source[order]
         is_hole = np.searchsorted(tied.groups, starts, "right") % 2 == 0
         return code, _status(status, is_hole[source]), momentum, source
 

@@ -70,5 +70,6 @@ class Showers:
     def _runs(self, scatterings: Ints) -> Iterator[tuple[int, int, Place]]:
         """Yield the start, the end and the place of each run of scatterings in one medium."""
         indices = self.indices[scatterings]
-        for start, end in pairwise(np.flatnonzero(np.diff(indices, prepend=-1, append=-1))):
+        edges = np.flatnonzero(np.diff(indices, prepend=-1, append=-1))
+        for start, end in pairwise(edges.tolist()):
             yield start, end, self.place(int(indices[start]))

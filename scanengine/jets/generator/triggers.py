@@ -165,7 +165,7 @@ class Triggers:
 
 
 def _summed(counts: Counts, weight: Floats, scattering: Ints, size: int) -> Counts:
-    totals = {name: np.zeros((size, each.shape[1])) for name, each in counts.items()}
+    totals: Counts = {name: np.zeros((size, each.shape[1])) for name, each in counts.items()}
     for name, each in counts.items():
         rows = np.flatnonzero(each.any(axis=1))
         np.add.at(totals[name], scattering[rows], weight[rows, None] * each[rows])

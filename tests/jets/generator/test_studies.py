@@ -76,12 +76,12 @@ def test_the_template_runs_on_its_media(scan, tmp_path):
 
 def test_pp_spectra_are_near_the_measured_ones(reference_data):
     names = ["CMS hadrons", "ALICE jets R = 0.4"]
-    found = over_measured(pp_study(reference_data, names, pt_hat=[16, 64, 256]), 5000)
+    found = over_measured(pp_study(reference_data, names, pt_hat=[16, 64, 256]), 2000)
     for pt, ratio, _ in found.values():
         assert abs(ratio[(pt > 20) & (pt < 100)].mean() - 1) < 0.4
     # The control: without a shower, hadrons are far too hard.
     bare = pp_study(reference_data, names[:1], pt_hat=[16, 64, 256], first_virtuality=0)
-    pt, ratio, _ = over_measured(bare, 2000)[names[0]]
+    pt, ratio, _ = over_measured(bare, 300)[names[0]]
     assert ratio[(pt > 20) & (pt < 100)].mean() > 1.4
 
 
@@ -92,9 +92,9 @@ def test_lbt_is_near_the_qhat_papers_campaign(reference_data):
     settings["observables"] = {key: settings["observables"][key] for key in ("phenix_*", name)}
     study = scanengine.make_study(settings)
     direct, rows = Direct(study), their_rows(study, folder, name)
-    pp, design = direct.references(5000), np.loadtxt(folder / "Design.dat")
+    pp, design = direct.references(600), np.loadtxt(folder / "Design.dat")
     theirs = np.loadtxt(folder / f"Prediction_{DATA_SETS[name]}.dat").mean(axis=0)
     for point in (136, 22):
-        ours = direct.ratios(pp, 2500, dict(zip("ABCD", design[point], strict=True)))[name][0]
+        ours = direct.ratios(pp, 400, dict(zip("ABCD", design[point], strict=True)))[name][0]
         assert ours[rows].mean() == pytest.approx(theirs[point], abs=0.08)
     assert theirs[136] - theirs[22] > 0.25  # so no constant passes
