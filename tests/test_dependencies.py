@@ -64,7 +64,7 @@ def test_all_that_is_imported_is_declared():
     tools = PROJECT["optional-dependencies"]["dev"]
     # `model` is the simulator that some tests write.
     assert not undeclared(
-        imported("tests", "validation") - {"validation", "model"}, RUNTIME + tools
+        imported("tests", "validation") - {"tests", "validation", "model"}, RUNTIME + tools
     )
     without_zarr = [text for text in RUNTIME if not text.startswith("zarr")]
     assert undeclared(source, without_zarr) == {"zarr"}
