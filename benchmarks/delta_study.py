@@ -1,8 +1,9 @@
 """The Delta paper's study against the real measurements, on 40 media.
 
-python benchmarks/delta_study.py FOLDER [EVENTS for each design point]
+python benchmarks/delta_study.py FOLDER [BATCHES [CONVENTIONS]]
 
-Run it again to resume, or with more events to add to them. It then prints the findings.
+Each batch gives a design point 700 events. Run it again to resume, or with more batches to add to
+them. It then prints the findings. `papers` gets a wider range of alpha_s, and fewer closure tests.
 """
 
 import os
@@ -19,14 +20,17 @@ from timing import SCAN, reference_data
 from validation.generator_direct import offline_hepdata
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "delta-2023" / "study.yaml"
-PT_HAT_BINS, FULL_SIZE = 7, 50 * 400_000
+EVENTS, FULL_SIZE = 100, 50 * 400_000
 
 
-def write_study(folder, events):
+def write_study(folder, batches, conventions):
     study = yaml_loader.load(EXAMPLE.read_text())
-    batches = -(-events // (PT_HAT_BINS * study["sampling"]["events"]))
+    study["simulator"]["conventions"] = conventions
     study["simulator"]["medium"]["count"] = 40
-    study["sampling"].update(batches=batches, reference_batches=10 * batches)
+    study["sampling"].update(events=EVENTS, batches=batches, reference_batches=20 * batches)
+    if conventions == "papers":
+        study["parameters"]["alpha_s"]["range"] = [0.1, 0.8]
+        study["closure"].update(kernels=["rbf+white"], n_pc=[5])
     (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
     return folder / "study.yaml"
 
@@ -62,6 +66,9 @@ def findings(store, seconds):
 
     posterior = store["posterior"].to_dataset().to_dataarray("parameter")
     show("Posterior", posterior.quantile([0.05, 0.5, 0.95], ("chain", "draw")).T)
+    quantiles = store["variants/quantiles"].sel(probability=[0.05, 0.5, 0.95])
+    for name in ("alpha_s", "Q_s"):
+        show(f"{name} in each variant", quantiles.sel(quantity=name))
     show("Fit", store["tension"].to_dataset()[["bins", "chi2", "p_value"]])
 
     delta = closure["mean_delta"]
@@ -75,10 +82,10 @@ def findings(store, seconds):
     show("Coverage of 90% intervals", closure["coverage"].sel(subset="all", level=0.9, n_pc=5))
 
 
-def main(folder, events=40_000):
+def main(folder, batches=3, conventions="jetscape"):
     folder = Path(folder).resolve()
     offline_hepdata(reference_data(), folder)
-    study = write_study(folder, int(float(events)))
+    study = write_study(folder, int(batches), conventions)
     seconds = simulate(study)
     subprocess.run([*SCAN, "submit", study], check=True)
     subprocess.run([*SCAN, "report", study, "--output", folder / "report"], check=True)

@@ -1,23 +1,31 @@
 """`conventions: jetscape` against JETSCAPE's events, the data, and the campaign qhat-2022.
 
-SCAN_REFERENCE_DATA=... python benchmarks/generator_jetscape.py events | point | campaign [EVENTS]
+SCAN_REFERENCE_DATA=... python benchmarks/generator_jetscape.py PART
 
-EVENTS is the number in each bin of pT-hat; the pp reference has as many for `point`, and eight
-times as many for `campaign`.
+    events              single showers and hadronisation, against JETSCAPE's own events
+    point [SECONDS]     R_AA where JETSCAPE describes the data, from so many CPU seconds
+    ladder [SECONDS]    the same point, from the papers' conventions to JETSCAPE's
+    campaign [EVENTS]   20 design points, with this mean number in each bin of pT-hat
 """
 
 import csv
+import itertools
 import sys
 import time
+from unittest import mock
 
 import numpy as np
 
+from scanengine.jets.generator import hadronisation
 from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.study.schema import make_study
 from timing import reference_data
 from validation import jetscape_events as real
 from validation.generator_direct import Direct
 
+MODEL = {"Q_s": 2, "c1": 10, "c2": 100}
+MEDIUM = {"count": 16, "eta_over_s_slope": 1.1, "zeta_over_s": 0.052}
+ROUND = 200  # events in a bin of pT-hat, on average
 HADRONS = {"species": "charged", "eta": 1.0}
 ATLAS_JETS = {"species": "jets", "radius": 0.4, "y": 2.8}
 # The measure, the bins, and the R_AA of CMS, ALICE and ATLAS averaged into them.
@@ -34,7 +42,7 @@ CAMPAIGN = {
         ["cms_*_hadron_pt_ch_0to5", "cms_*_hadron_pt_ch_5to10"],
         "CMS_*_hadron_RAA_ch_0-5",
     ),
-    "R = 0.4": (
+    "ATLAS": (
         ATLAS_JETS,
         [100, 158, 251, 398],
         ["atlas_*_R0.4_0to10"],
@@ -47,7 +55,7 @@ CAMPAIGN = {
             [f"cms_*_R{radius}_0to10"],
             f"CMS_*_jet_RAA_R{round(10 * radius):02d}_0-10",
         )
-        for radius in (0.2, 1.0)
+        for radius in (0.2, 0.4, 0.6, 1.0)
     },
 }
 RANGES = {"alpha_s": [0.1, 0.5], "Q_s": [1, 10], "c1": [0, 10], "c2": [0, 10]}
@@ -92,18 +100,47 @@ def events(folder, count=4000):
                 show(f"{row['parton']}, {row['config']}: partons, leading, recoils", *found)
 
 
-def point(folder, count=3000):
-    """Add 250 events to each bin of pT-hat at a time, and print the result so far."""
-    model = {"Q_s": 2, "c1": 10, "c2": 100, "medium": {"count": 8}}
-    run, totals = direct(POINT, {"alpha_s": [0.1, 0.5]}, **model), dict.fromkeys(POINT, 0)
-    for number in range(count // 250):
-        pp, ions = run.spectra(0, 250, {}, number), run.spectra(1, 250, {"alpha_s": 0.3}, number)
-        print(f"{250 * (number + 1)} events, {time.process_time():.0f} s: data | here | error")
-        for name, (_, _, data) in POINT.items():
-            totals[name] += np.array([[s[name][0], s[name][1] ** 2] for s in (pp, ions)])
+def accumulate(run, seconds, reference_share):
+    """Add rounds of events at the papers' point for so many CPU seconds, and yield R_AA so far."""
+    params, totals = {"alpha_s": 0.3}, {}
+    run.plan(ROUND, params)
+    end = time.process_time() + seconds
+    for number in itertools.count():
+        pp = run.spectra(0, reference_share * ROUND, {}, number)
+        ions, found = run.spectra(1, ROUND, params, number), {}
+        for name in pp:
+            sums = np.array([[each[name][0], each[name][1] ** 2] for each in (pp, ions)])
+            totals[name] = totals.get(name, 0) + sums
             (reference, of_reference), (value, of_value) = totals[name]
             ratio = value / reference
-            show(name, data, ratio, np.sqrt(of_value + ratio**2 * of_reference) / reference)
+            found[name] = ratio, np.sqrt(of_value + ratio**2 * of_reference) / reference
+        yield found
+        if time.process_time() > end:
+            return
+
+
+def point(folder, seconds=600):
+    run = direct(POINT, {"alpha_s": [0.1, 0.5]}, **MODEL, medium=MEDIUM)
+    for found in accumulate(run, seconds, 1):
+        print(f"{time.process_time():.0f} CPU seconds: data | here | error | mean distance")
+        for name, (ratio, error) in found.items():
+            show(name, POINT[name][2], ratio, error, abs(ratio - POINT[name][2]).mean())
+
+
+def ladder(folder, seconds=60):
+    """Go from the papers' conventions to JETSCAPE's, one group of rules at a time."""
+    observables = {"hadrons": (HADRONS, [41.6, 103.6]), "jets": (ATLAS_JETS, [100, 158])}
+    rungs = {
+        "papers": ({"conventions": "papers", "mpi": False}, False),
+        "with JETSCAPE's shower and transport": ({"mpi": False}, False),
+        "and its shift": ({"mpi": False}, True),
+    }
+    for name, (settings, shifts) in rungs.items():
+        run = direct(observables, {"alpha_s": [0.1, 0.5]}, **MODEL, **settings, medium=MEDIUM)
+        shift = hadronisation.separate if shifts else lambda offsets, spatial: spatial
+        with mock.patch.object(hadronisation, "separate", shift):
+            *_, found = accumulate(run, seconds, 2)
+        show(f"{name}: hadrons, error | jets, error", *found.values())
 
 
 def tables(folder, bins, patterns, data):
@@ -123,9 +160,10 @@ def tables(folder, bins, patterns, data):
 def campaign(folder, count=250):
     """Compare at every tenth design point."""
     folder /= "campaigns/qhat-2022"
-    medium = {"count": 6, "start": "Tau0"}
+    medium = MEDIUM | {"count": 8, "start": "Tau0"}
     run = direct(CAMPAIGN, RANGES, virtuality_form="exponential", medium=medium)
     theirs = {name: tables(folder, *entry[1:]) for name, entry in CAMPAIGN.items()}
+    run.plan(ROUND, {"alpha_s": 0.3, "Q_s": 3, "c1": 0.3, "c2": 0.3, "Tau0": 0.7, "c3": 2})
     references, rows = run.references(8 * count), {name: [] for name in CAMPAIGN}
     print("JETSCAPE | here | error")
     for index, values in list(enumerate(np.loadtxt(folder / "Design.dat")))[::10]:
@@ -139,11 +177,12 @@ def campaign(folder, count=250):
         reference, reference_error = references[name.replace(" = ", "")]
         scatter = (value - expected).std(axis=0, ddof=1) / len(value) ** 0.5
         of_mean = np.hypot(scatter, value.mean(axis=0) * reference_error / reference)
-        show(f"{name}: median distance | error", np.median(abs(value - expected)), np.median(error))
+        distance, of_noise = np.median(abs(value - expected)), 0.6745 * np.median(error)
+        show(f"{name}: median distance | that of our noise alone", distance, of_noise)
         show(f"{name}: mean of ours less theirs | error", (value - expected).mean(axis=0), of_mean)
 
 
 if __name__ == "__main__":
-    part = {"events": events, "point": point, "campaign": campaign}[sys.argv[1]]
+    part = {"events": events, "point": point, "ladder": ladder, "campaign": campaign}[sys.argv[1]]
     part(reference_data(), *map(int, sys.argv[2:]))
     print(f"{time.process_time():.0f} CPU seconds")

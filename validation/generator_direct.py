@@ -10,6 +10,9 @@ import numpy as np
 from scanengine.jets.generator.simulator import Jets
 from scanengine.seeds import stream
 from scanengine.simulators.protocol import Batch
+from scanengine.spectra.allocation import allocate
+
+PILOT = 2**31  # a design point that no run has
 
 
 class Direct:
@@ -17,6 +20,7 @@ class Direct:
         self.simulator, self.seed = Jets(study), study.seed
         self.systems = self.simulator.systems()
         self.medium = cache(self._prepare)
+        self.shares = [np.ones(len(system.strata)) for system in self.systems]
 
     def _prepare(self, system, index):
         arrays = self.simulator.prepare(system, index, stream(self.seed, "medium", system, index))
@@ -26,10 +30,26 @@ class Direct:
         batch = Batch(self.seed, system, point, stratum, number, events, params)
         return self.simulator.run(batch, lambda index: self.medium(system, index))
 
+    def plan(self, events, params):
+        """Share out all later events between the bins of pT-hat, as the engine's pilot does."""
+        for index, system in enumerate(self.systems):
+            parts = self._parts(index, events, params if system.reference else {}, PILOT)
+            scale = np.c_[[part.cross_section / part.weight for part in parts]]
+            sums, squares = (
+                np.array([np.concatenate([*vars(part)[key].values()]) for part in parts])
+                for key in ("sums", "squares")
+            )
+            total, cost = (scale * sums).sum(axis=0), np.array([part.cost for part in parts])
+            relative = (scale**2 * squares)[:, total > 0] / total[total > 0] ** 2
+            self.shares[index] = allocate(relative, cost, 1000) / 1000
+
+    def _parts(self, system, events, params, point):
+        sizes = np.ceil(events * self.shares[system]).astype(int).tolist()
+        return [self.batch(system, s, size, params, point, point) for s, size in enumerate(sizes)]
+
     def spectra(self, system, events, params, point=0):
-        """By observable: mb in each bin, and its error. `events` is for each bin of pT-hat."""
-        strata = range(len(self.systems[system].strata))
-        parts = [self.batch(system, stratum, events, params, point) for stratum in strata]
+        """By observable: mb in each bin, and its error. `events` is the mean for a pT-hat bin."""
+        parts = self._parts(system, events, params, point)
         return {
             name: (
                 sum(p.cross_section / p.weight * p.sums[name] for p in parts),
