@@ -1,4 +1,4 @@
-"""Remakes the pseudo-data of `scan init jets`, in about three CPU minutes.
+"""Remakes the pseudo-data of `scan init jets`, in about two CPU minutes.
 
 python benchmarks/generator_pseudodata.py [EVENTS for each pT-hat bin]
 
@@ -29,12 +29,13 @@ ERRORS = {
 }
 
 
-def main(events=20_000):
+def main(events=2500):
     settings = yaml_loader.load((TEMPLATE / "study.yaml").read_text()) | {"seed": 2}
     for name, edges in EDGES.items():
         settings["observables"][name] |= {"data": None, "bins": edges}
     settings["simulator"]["medium"]["count"] = 40
     direct = Direct(make_study(settings))
+    direct.plan(100, TRUTH)
     ratios = direct.ratios(direct.references(int(events)), int(events), TRUTH)
     truth = ", ".join(f"{name} = {value}" for name, value in TRUTH.items())
     source = f"pseudo-data at {truth}, from benchmarks/generator_pseudodata.py"

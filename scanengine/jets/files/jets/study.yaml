@@ -16,12 +16,14 @@ design: {points: 24}        # raise it later, and only the new points are run
 
 simulator:
   kind: jets
+  conventions: jetscape     # the model as JETSCAPE runs it; `papers` has the printed equations
+  mpi: false                # for speed; JETSCAPE has multi-parton interactions, so remove this later
   medium: {count: 16}       # fluctuating hydrodynamic histories; the paper has 400
 
 sampling:                   # there are 6 bins of pT-hat, which follow from the observables
-  batches: 3                # for each point and bin; raise it later for smaller errors
-  events: 350               # in a batch
-  reference_batches: 24     # pp, which all points share
+  batches: 2                # for each point and bin; raise it later for smaller errors
+  events: 60                # in a batch
+  reference_batches: 40     # pp, which all points share
 
 observables:                # each is an R_AA
   "*": {system: PbPb5020 0-10%}
