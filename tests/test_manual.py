@@ -37,7 +37,7 @@ PAGES = [
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("examples/**/*.md")),
 ]
-CONTINUE_THE_TUTORIAL = ("store", "report", "analyses", "statistics", "emulators")
+CONTINUE_THE_TUTORIAL = ("store", "report", "analyses", "statistics", "emulators", "campaigns")
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.M | re.S)
 # The parameters that the samples use without declaring them.
 PARAMETERS = ("A", "B", "C", "D", "Q0", "Q_s", "alpha_s", "c1", "c2", "share", "total")
@@ -171,6 +171,8 @@ def test_options_keys_and_links_exist(page, tmp_path):
         assert set(re.findall(r"--[a-z-]+", rest)) <= known
     for _, _, sample in blocks(page, "yaml"):
         validate(yaml_loader.load(sample), tmp_path)
+    prose = re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.S)
+    assert not re.search(r"\$\S*[\\_^]", prose), "the site works offline, and so sets no LaTeX"
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         file = page.parent / target if target else page
         assert file.exists(), target
