@@ -20,7 +20,7 @@ def commands(python, tree):
         ["checks.py", "overhead", python],
         ["dispatch.py", "--million"],
         ["checks.py", "bins"],
-        ["closure.py", "grids", "posterior"],
+        ["closure.py", "grids", "posterior", "table"],
         ["emulator.py", python, "600", "1000", "posterior", "closure"],
         ["modes.py", "nautilus"],
         ["surmise_peer.py"],

@@ -12,7 +12,7 @@ NOMINAL = 0.9  # the level of the intervals that are judged
 def point_widths(pull: Floats) -> Floats:
     """Return the root mean square of each point's pulls (point, bin), or NaN if it has none."""
     count = np.isfinite(pull).sum(axis=1)
-    return np.sqrt(np.nansum(pull**2, axis=1) / np.where(count > 0, count, np.nan))
+    return np.asarray(np.sqrt(np.nansum(pull**2, axis=1) / np.where(count > 0, count, np.nan)))
 
 
 def spoiling_width(pull: Floats) -> float:

@@ -35,7 +35,7 @@ def rescaled(parts: Components, rows: Ints, average: Average) -> tuple[Floats, F
 
     quoted = np.isfinite(error) & (error > 0)
     used = np.isfinite(value) & (quoted | ~quoted.any(axis=0))
-    used &= ~parts.outliers[parts.seen] & ~taught.local.any(axis=0)[:, None]
+    used &= ~parts.outliers[parts.seen] & (taught.local.sum(axis=0) == 0)[:, None]
     # A bin's own offset and loadings take this share of its noise out of its misses.
     leverage = (np.count_nonzero(basis, axis=0) + 1) / np.maximum(used.sum(axis=0), 1)
     factor, fitted = np.ones(len(constant)), np.zeros(len(constant))

@@ -77,6 +77,19 @@ def test_noise_that_bins_share_does_not_count_twice(make_model):
     assert np.mean(squares[1::2]) < 1 - tolerance
 
 
+@pytest.mark.parametrize("points", [3, 60])
+def test_awkward_bins_and_points_keep_finite_errors(make_model, points):
+    model = make_model(points=points)
+    model.unit[0], model.unit[1, 0] = 0, -0.1
+    value = np.sqrt(np.abs(model.unit[:, :1])) + model.value
+    value[:, 0], value[2:, 1], value[2, 10:] = 7, np.nan, np.nan
+    model.error[:, 2], model.error[::2, 3], model.error[1::3, 4] = np.nan, 0, np.inf
+    emulator = fit_emulator(model.unit, value, model.error, blocks=np.arange(20) // 10, seed=1)
+    predicted, std = emulator.predict(np.vstack([model.unseen, np.zeros(3), np.full(3, -0.1)]))
+    assert (predicted[:, 0] == 7).all() and (std[:, 0] == 0).all()
+    assert np.isfinite([predicted, std]).all() and (std[:, 1:] > 0).all()
+
+
 def test_a_linear_response_and_bins_that_change_sign_keep_their_scale(model):
     line = 0.02 + model.unit @ np.random.default_rng(1).random((3, 20)) ** 4
     line += np.random.default_rng(2).normal(0, 0.001, line.shape)

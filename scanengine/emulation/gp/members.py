@@ -27,7 +27,7 @@ from scanengine.emulation.gp.process import typical
 
 KERNELS = ("matern52+white", "rbf+white", "matern32+white")  # the first is the guide's
 SUBSAMPLE = 200  # the most points from which a member's hyperparameters come
-_JUDGES = 600  # the most points on which the members are compared
+_JUDGES = 1000  # the most points on which the members are compared
 _MANY = 300  # with more points, one member is enough, and is refined on all the judges
 _SHARPNESS = 5.0  # a member's share grows as exp(this x its mean log score)
 _LEAST_SHARE = 0.1  # of the best member's; a lighter one is not worth its cost
