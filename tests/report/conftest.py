@@ -21,6 +21,7 @@ def simulate(params, events, rng):
 """
 
 DATA = {"line": [0.9, 1.4, 1.9, 2.4], "slope": [0.4, 0.8, 1.2, 1.6]}
+FULL = {"errors": {"TAA": "full"}}  # It is one number, and not one fraction of the values.
 
 STUDY = {
     "name": "line",
@@ -35,9 +36,9 @@ STUDY = {
     "simulator": {"kind": "python", "function": "model.py:simulate"},
     "sampling": {"batches": 4, "events": 2500},
     "observables": {
-        "line": {"data": "line.csv", "group": "first"},
-        "=SUM(1)": {"data": "slope.csv", "group": "second"},
-        "aside": {"data": "slope.csv", "fit": False},
+        "line": {"data": "line.csv", "group": "first", **FULL},
+        "=SUM(1)": {"data": "slope.csv", "group": "second", **FULL},
+        "aside": {"data": "slope.csv", "fit": False, **FULL},
     },
     "closure": {
         "kernels": ["rbf+white"],
