@@ -22,6 +22,13 @@ def simulate(project, workers=1):
     return scanengine.submit(project.study, until="simulate", workers=workers, quiet=True)
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    """Each failure costs the start of a process, so give up after a third as many."""
+    monkeypatch.setattr(tracks, "_FAILURES_TO_STOP", 4)
+    monkeypatch.setattr(tracks, "_FAILURES_TO_SKIP_POINT", 3)
+
+
 def is_gone(pid):
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
@@ -83,19 +90,19 @@ def test_each_kind_of_fault_costs_one_batch(project, scan, eventually):
     assert "/failures" not in project.tree().groups
 
 
-def test_a_simulator_that_always_fails_stops_early_and_can_be_corrected(project):
+def test_a_simulator_that_always_fails_stops_early_and_can_be_corrected(project, impatient):
     project.set(sampling={"batches": 1000}, design={"points": 30})
     project.model("raise KeyError('alpha')")
     with pytest.raises(RunError, match=r"(?s)failed on all.*KeyError: 'alpha'"):
         simulate(project)
-    assert len(project.calls()) < 200
+    assert len(project.calls()) < 70
     assert scanengine.status(project.study).state == "failed"
     project.model("")
     project.set(sampling={"batches": 2, "events": 10}, design={"points": 4})
     assert simulate(project).batches["done"] == 8
 
 
-def test_a_point_that_always_fails_is_given_up(project):
+def test_a_point_that_always_fails_is_given_up(project, impatient):
     project.set(sampling={"batches": 2000, "retries": 0}, design={"points": 3})
     project.model("assert point != 0")
     assert simulate(project).batches == {"done": 4000, "failed": 2000, "left": 0, "total": 6000}
@@ -182,18 +189,18 @@ def test_a_script_needs_no_main_guard(project):
     assert done[0] == b"done\n"
 
 
-def test_old_failures_do_not_stop_a_resumed_run_but_a_broken_simulator_does(project):
-    project.set(sampling={"batches": 3, "retries": 0, "max_missing": 0.5}, design={"points": 20})
+def test_old_failures_do_not_stop_a_resumed_run_but_a_broken_simulator_does(project, impatient):
+    project.set(sampling={"batches": 3, "retries": 0, "max_missing": 0.5}, design={"points": 7})
     project.model("assert batch != 1 and not Path('broken').exists()")
-    assert simulate(project).batches["failed"] == 20
+    assert simulate(project).batches["failed"] == 7
     project.set(sampling={"batches": 4})
-    assert simulate(project).batches == {"done": 60, "failed": 20, "left": 0, "total": 80}
+    assert simulate(project).batches == {"done": 21, "failed": 7, "left": 0, "total": 28}
 
     (project.folder / "broken").touch()
     project.set(sampling={"batches": 1000})
     with pytest.raises(RunError, match="failed on all"):
         simulate(project)
-    assert len(project.calls()) < 1000
+    assert len(project.calls()) < 350
 
 
 def test_a_source_that_is_edited_between_steps_stops_the_run(project, monkeypatch):

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 import scanengine
+import scanstore
 from scanstore.layout import read_note
 
 KILLS = 5
@@ -21,6 +22,7 @@ MARKS = {
 
 def inspect(project, final):
     """Returns which batches are stored. Whatever is visible must equal the undisturbed run's."""
+    time.sleep(0.05)  # leaves the driver a core
     if not project.store.exists():
         return np.zeros(final["batches/sums"].shape[:3], dtype=bool)
     tree = project.tree()
@@ -39,7 +41,7 @@ def inspect(project, final):
 def stage_of(project, driver):
     if read_note(project.store, "lease").get("pid") != driver.pid:
         return -1
-    finished = project.tree().attrs["stages"] if project.store.exists() else {}
+    finished = scanstore.attributes(project.store)["stages"] if project.store.exists() else {}
     return sum(stage in finished for stage in STAGES)
 
 
