@@ -1,5 +1,6 @@
 """`scan export`: kept events as HepMC3, with one file for each system, point and pT-hat bin."""
 
+import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,11 @@ class EventExport:
                 f"The {size / 1e6:.0f} MB of kept events were left out, since they are about ten "
                 "times that as HepMC3. Ask for them with --events, or for some with --point."
             )
-        lost = sum(map(self._write_system, self._groups))
+        try:
+            lost = sum(map(self._write_system, self._groups))
+        except BaseException:  # Some of the events would pass for all of them.
+            shutil.rmtree(self._folder, ignore_errors=True)
+            raise
         return f"The events of up to {lost} batches were lost, and are in no file." if lost else ""
 
     def _write_system(self, group: str) -> int:

@@ -139,6 +139,13 @@ def _strata(study: Study, settings: GeneratorSettings, reference: Setup) -> list
     if settings.keep_events and settings.hadronisation == "folded":
         fix = "Remove it, or use `strings` or `independent`."
         raise study.error(("simulator", "keep_events"), "`folded` makes no hadrons to keep", fix)
+    if settings.keep_events and "preselect" not in settings.model_fields_set:
+        found = "the generator thins out the events that miss this study's cuts"
+        fix = (
+            "Add `preselect: false` to keep events that serve any analysis, or `preselect: true` "
+            "if they are only for analyses within these cuts."
+        )
+        raise study.error(("simulator", "keep_events"), found, fix)
     if bins[0][0] < SOFTEST:
         found = f"starts at {bins[0][0]:g} GeV, where the cross section is not perturbative"
         raise study.error(at, found, f"Start at {SOFTEST:g} GeV or above.")

@@ -36,7 +36,10 @@ def run(simulator):
 
 
 def test_later_observables_are_counted_in_the_same_events():
-    old, new = generator({"h": HADRONS}, keep_events=True), generator({"h": HADRONS} | LATER)
+    old, new = (
+        generator({"h": HADRONS}, keep_events=True, preselect=True),
+        generator({"h": HADRONS} | LATER),
+    )
     stored, replayed = run(old), run(continued := new.continuing(first(old)))
     assert continued.systems()[1].strata == old.systems()[1].strata != new.systems()[1].strata
     assert (replayed.weight, *replayed.sums["h"]) == (stored.weight, *stored.sums["h"])
@@ -65,8 +68,10 @@ def test_an_observable_beyond_the_first_cuts_is_spared_the_roulette_of_whole_eve
         "forward": {"bins": [8, 30], "measure": {"species": "charged", "eta": [1.5, 3]}},
         "harder": jets["jets"] | {"bins": [90, 200]},
     }
-    old = generator(jets, pt_hat=[20, 60], keep_events=True)
-    new = generator(jets | later, pt_hat=[20, 60], keep_events=True).continuing(first(old))
+    old = generator(jets, pt_hat=[20, 60], keep_events=True, preselect=True)
+    new = generator(jets | later, pt_hat=[20, 60], keep_events=True, preselect=True).continuing(
+        first(old)
+    )
     plain = generator(jets | later, pt_hat=[20, 60], preselect=False)
     assert new.systems()[0].counting.need_replay == ("forward",)
     stored, found, expected = (
@@ -87,7 +92,7 @@ def test_an_observable_beyond_the_first_cuts_is_spared_the_roulette_of_whole_eve
 
 def test_a_batch_that_roulette_left_without_whole_events_is_kept_and_recounted():
     jets = {"jets": LATER["jets"] | {"bins": [200, 300]}}
-    simulator = generator(jets, keep_events=True, pt_hat=[64, 512])
+    simulator = generator(jets, keep_events=True, preselect=True, pt_hat=[64, 512])
     runs = (simulator.run(Batch(1, 0, 0, 0, number, 1, {}), None) for number in range(20))
     empty = next(s for s in runs if not len(next(decode(s.kept)).weight))
     assert empty.events == 1
@@ -105,3 +110,8 @@ def test_a_photon_measure_needs_prompt_photons():
     observables = {"x": {"bins": [0, 2], "measure": keys | {"photon_pt": 60, "photon_eta": 1.44}}}
     with pytest.raises(InputError, match="needs prompt photons"):
         generator(observables)
+
+
+def test_kept_events_are_thinned_only_on_request():
+    with pytest.raises(InputError, match="preselect: false"):
+        generator({"h": HADRONS}, keep_events=True)
