@@ -78,7 +78,8 @@ def _s95p_pressure(energy: Floats) -> Floats:
     """Return the fit to s95p-PCE of Shen, Heinz, Huovinen and Song, arXiv:1010.1856."""
 
     def plasma(e: Floats) -> Floats:
-        return 0.3327 * e - 0.3223 * e**0.4585 - 0.003906 * e * np.exp(-0.05697 * e)
+        pressure: Floats = 0.3327 * e - 0.3223 * e**0.4585 - 0.003906 * e * np.exp(-0.05697 * e)
+        return pressure
 
     pieces: list[Callable[[Floats], Floats]] = [
         lambda e: 0.3299 * np.expm1(0.4346 * e),
@@ -88,7 +89,8 @@ def _s95p_pressure(energy: Floats) -> Floats:
         plasma,
     ]
     piece = np.searchsorted([0.50285633, 1.62, 1.86, 9.98783558], energy)
-    return np.piecewise(energy, [piece == index for index in range(len(pieces))], pieces)
+    found: Floats = np.piecewise(energy, [piece == index for index in range(len(pieces))], pieces)
+    return found
 
 
 @cache
