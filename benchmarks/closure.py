@@ -47,7 +47,7 @@ def submit(temporary, example="matter-lbt", **sections):
     source, file = EXAMPLES / STUDIES[example][0], folder / "study.yaml"
     (folder / "data").symlink_to(reference_data() / "campaigns" / STUDIES[example][1])
     study = yaml_loader.load(source.read_text())
-    study.pop("analyses", None)
+    study = {key: study[key] for key in study if key not in ("analyses", "labels")}
     study.update(sections)
     file.write_text(yaml.safe_dump(study, sort_keys=False))
     store = folder / "store.zarr"

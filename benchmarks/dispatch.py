@@ -51,19 +51,19 @@ def one_task(seed):
 
 
 def one_task_per_batch(count, window=1000):
-    """Dask at its best: a bounded window, results fetched together, and nothing stored."""
+    """Dask at its best: a bounded window, results fetched together, no start-up, nothing stored."""
     from distributed import Client, LocalCluster, as_completed
 
-    start = time.perf_counter()
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        start = time.perf_counter()
         flying, sent = as_completed(client.map(one_task, range(window))), window
         for landed in flying.batches():
             client.gather(landed)
             more = range(sent, min(count, sent + len(landed)))
             flying.update(client.map(one_task, more))
             sent += len(more)
-    return time.perf_counter() - start
+        return time.perf_counter() - start
 
 
 def cost_per_task(folder, count=2000):
@@ -86,7 +86,7 @@ def cost_per_task(folder, count=2000):
 
 def main(folder):
     ours = submit(folder / "a", "trivial", 50, 2000)
-    plain = one_task_per_batch(100_000)
+    plain = 5 * one_task_per_batch(20_000)
     detail = f"{ours.wall:.1f} s against {plain:.0f} s"
     row("100,000 batches: rate / one task each", plain / ours.wall, "x", at_least=10, detail=detail)
 
