@@ -8,7 +8,7 @@ those of the zarr 3 specification, with xarray's conventions.
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
@@ -149,12 +149,21 @@ def _filled(node: Node, shape: list[int]) -> NDArray[Any]:
 
 
 def _pack(values: NDArray[Any], node: Node) -> bytes:
-    if list(values.shape) != (shape := _chunk_shape(node)):
+    is_whole = list(values.shape) == (shape := _chunk_shape(node))
+    if is_whole and node["data_type"] == _TEXT and (values == (word := values.item(0))).all():
+        return _pack_repeated(word, values.size)
+    if not is_whole:
         whole = _filled(node, shape)
         whole[tuple(map(slice, values.shape))] = values
         values = whole
     flat = np.ascontiguousarray(values, _dtype(node)).ravel()
     return bytes(Zstd(1).encode(VLenUTF8().encode(flat) if flat.dtype == object else flat))
+
+
+@lru_cache(maxsize=4)
+def _pack_repeated(word: str, count: int) -> bytes:
+    """Text is slow to encode, and a large design repeats one word chunk after chunk."""
+    return bytes(Zstd(1).encode(VLenUTF8().encode(np.full(count, word, dtype=object))))
 
 
 def _unpack(content: bytes, node: Node) -> NDArray[Any]:

@@ -48,7 +48,8 @@ def open_group(store: StorePath, group: str) -> "xr.Dataset":
 
     files = _checked(store)
     _arrays(store, files.nodes, group.strip("/"))
-    return xr.open_dataset(files, engine="zarr", group=group)
+    # Given only the engine's name, xarray would first search all installed packages for engines.
+    return xr.open_dataset(files, engine=xr.backends.ZarrBackendEntrypoint, group=group)
 
 
 def load_groups(

@@ -14,6 +14,9 @@ def test_exported_tables_read_back_as_the_same_campaign(store, tmp_path):
     write(store, tmp_path)
     parameters = {name: {"range": [0, 1]} for name in "abc"}
     settings = {"name": "again", "seed": 1, "parameters": parameters}
+    # The first study had to answer the same question about its constant global error.
+    answer = {"errors": {"TAA": "full"}}
+    settings["observables"] = dict.fromkeys(("line", "SUM_1", "aside"), answer)
     simulator = {"kind": "tables", "path": "."}
     campaign = Tables(scanengine.make_study(settings | {"simulator": simulator}, tmp_path)).load()
     predictions, data = open_group(store, "predictions"), open_group(store, "measurements")

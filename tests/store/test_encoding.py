@@ -24,6 +24,7 @@ def data():
         "complex": ("a", [1j, 2, 3]),
         "scalar": 2.5,
         "word": "é",
+        "same": ("point", ["grid"] * 7),
         "empty": (("none", "a"), np.empty((0, 3))),
     }
     coords = {
@@ -50,7 +51,11 @@ def test_zarr_reads_what_we_write(tmp_path, data, group):
 
 
 def test_we_read_what_zarr_writes(tmp_path, data):
-    data = data.drop_vars("word").assign_coords(a=[1, 2, 3]).assign(unwritten=("b", np.zeros(500)))
+    data = (
+        data.drop_vars(["word", "same"])
+        .assign_coords(a=[1, 2, 3])
+        .assign(unwritten=("b", np.zeros(500)))
+    )
     data["unwritten"] *= np.nan
     keys = {
         name: {"chunk_key_encoding": {"name": "default", "separator": "."}}
