@@ -18,7 +18,7 @@ from scanengine.cluster.progress import Progress
 from scanengine.inputs import Inputs, Simulation
 
 _GROUP_SECONDS = 0.5
-_DRIVER_SECONDS_PER_TASK = 0.02  # Ten times the real cost, so that the driver stays mostly idle.
+_DRIVER_SECONDS_PER_TASK = 0.02  # Several times the real cost, to keep the driver mostly idle.
 _OVERHEAD_SECONDS = 1e-4  # What a batch costs even if the simulator takes no time.
 _LARGEST_GROUP_BYTES = 8 << 20
 _FLUSH_SECONDS = 2.0
