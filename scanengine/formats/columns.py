@@ -43,14 +43,11 @@ def to_series(
 
 def _with_units(table: TextTable) -> list[str]:
     """Add to each name a unit from the lines below it, if that is percent or a power of ten."""
-    names, file = list(table.names), table.file
+    names, file, placed = list(table.names), table.file, table.unit_lines()
     for line in range(table.header_line + 1, table.rows[0].line):
-        text = file.body.get(line) or file.comments.get(line, "")
-        units = file.split(line, text, file.delimiter).cells if text else []
-        if (line in file.body and file.delimiter) or len(units) == len(names):
-            for i, unit in enumerate(units[: len(names)]):
-                names[i] += f" ({unit.strip('[]()')})" if _SCALES.search(unit) else ""
-        elif line in file.body and _SCALES.search(text):
+        for i, unit in enumerate(placed.get(line, ())):
+            names[i] += f" ({unit.strip('[]()')})" if _SCALES.search(unit) else ""
+        if line not in placed and _SCALES.search(file.body.get(line, "")):
             found = "it is not clear to which columns these units belong"
             raise file.error(line, found, "Put them in the names, as in 'sys(%)'.")
     return names

@@ -160,6 +160,7 @@ def parse_data(file: TextFile) -> Series:
         description=replace(file, comments=remarks).heading(header.line),
         name=axes[2] if axes else "",
         axes=(replace(series.axes[0], name=axes[1] if axes else ""),),
+        doi=_entry(file, "DOI", r"\S+"),
         experiment=_entry(file, "Experiment", r"\S+"),
         system=_entry(file, "System", r"\S+"),
         centrality=_entry(file, "Centrality", r"[\d.]+\D{1,4}[\d.]+ ?%?"),

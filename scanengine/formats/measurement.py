@@ -42,5 +42,5 @@ def read_series(
     else:
         found = [to_series(columns, x, y)]
     # Its titles and comments may state a global uncertainty, as HEPData's descriptions do.
-    description = file.heading(columns.header_line)
+    description = file.heading(columns.header_line, columns.unit_lines())
     return [replace(series, description=description) for series in found]

@@ -131,6 +131,11 @@ class Series:
     centrality: str = ""
 
     @property
+    def is_published(self) -> bool:
+        """Tell whether HEPData's authors wrote the errors, and not the user or a program."""
+        return any(error.form in ("hepdata", "neighbour") for error in self.errors)
+
+    @property
     def fault(self) -> str:
         """Say why this cannot be a measurement, if it has text and no number."""
         if not self.text or np.isfinite(self.value).any():

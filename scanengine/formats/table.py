@@ -5,7 +5,7 @@ The rules that are cited by number stand in docs/measurements.md, under "Files a
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +30,8 @@ from scanengine.formats.text import (
 _HASH = r"#(?!N/A|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)"
 _COMMENT = re.compile(rf'\s*"?{_HASH}(.*)')
 _TRAILING_COMMENT = re.compile(rf'^(\s*[-+.\d][^"#]*?)\s+{_HASH}.*')
+_ASIDE = re.compile(rf"\s{_HASH}(.*)")
+_PROSE = re.compile(r"(?i)\b(err|unc|sys|stat|are\b|all\b)")  # no line of units, however wide
 _DECIMAL_COMMA = re.compile(r"[+\-\u2212]?\d*,\d+([eEdD][+-]?\d+)?\s*%?")
 _THOUSANDS = re.compile(r"[+\-\u2212]?[1-9]\d{0,2},\d{3}")
 
@@ -59,19 +61,22 @@ class TextFile:
     comments: dict[int, str]
     body: dict[int, str]
     delimiter: str  # It is '' if blanks separate the cells.
+    asides: dict[int, str]  # the comments that follow the cells of a line
 
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read a file, set its comments apart (rule 1) and choose its delimiter (rule 2)."""
-        comments, body = {}, {}
+        comments, body, asides = {}, {}, {}
         for line, text in enumerate(read_text(path).replace("\xa0", " ").split("\n"), 1):
             if "#" in text and (comment := _COMMENT.match(text)):
                 comments[line] = comment[1].strip().rstrip('",;\t')
             elif text and not text.isspace():
                 body[line] = _TRAILING_COMMENT.sub(r"\1", text) if "#" in text else text
+                if "#" in text and (aside := _ASIDE.search(text)):
+                    asides[line] = aside[1]
         last = list(body.values())[-100:]
         common = (d for d in ";\t,|" if 2 * sum(d in text for text in last) > len(last))
-        return cls(path, comments, body, next(common, ""))
+        return cls(path, comments, body, next(common, ""), asides)
 
     def error(self, line: int, found: str, fix: str) -> InputError:
         """Return an error that names this file and `line`."""
@@ -121,13 +126,14 @@ class TextFile:
             cells[:] = [c.replace(",", ".") if _DECIMAL_COMMA.fullmatch(c) else c for c in cells]
         return rows
 
-    def heading(self, header_line: int) -> str:
+    def heading(self, header_line: int, without: Container[int] = ()) -> str:
         """Return the comments, and the titles above the header, as one sentence each."""
         titles = {line: text for line, text in self.body.items() if line < header_line}
-        lines = sorted((self.comments | titles).items())
-        texts = (text.strip('",;\t ') for line, text in lines if line != header_line)
+        lines = self.comments | titles
+        lines = {n: text for n, text in lines.items() if n != header_line and n not in without}
+        texts = (text.strip('",;\t ') for _, text in sorted((self.asides | lines).items()))
         # A row that is commented out has no words.
-        return ". ".join(text for text in texts if re.search("[A-Za-z]{3}", text))
+        return ". ".join(text for text in texts if re.search(r"[A-Za-z]{3}|(?<![\d.])%", text))
 
     def no_rows(self) -> InputError:
         """Return the error for a file without numbers."""
@@ -204,6 +210,19 @@ class TextTable:
     def error(self, found: str, fix: str, row: int | None = None) -> InputError:
         """Return an error that names the line of `row`, or else that of the header."""
         return self.file.error(self.header_line if row is None else self.rows[row].line, found, fix)
+
+    def unit_lines(self) -> dict[int, list[str]]:
+        """Return the cells of the lines of units below the header, by line."""
+        file, found = self.file, {}
+        for line in range(self.header_line + 1, self.rows[0].line):
+            text = file.body.get(line) or file.comments.get(line, "")
+            units = file.split(line, text, file.delimiter).cells if text else []
+            is_prose = any(map(_PROSE.search, units)) and line not in file.body
+            if (line in file.body and file.delimiter) or (
+                len(units) == len(self.names) and not is_prose
+            ):
+                found[line] = units[: len(self.names)]
+        return found
 
     def cells(self, column: int) -> list[str]:
         """Return the text of one column."""

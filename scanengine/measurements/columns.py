@@ -14,7 +14,7 @@ from scanengine.formats.series import Faults, Form, Series, Uncertainty
 from scanengine.formats.text import quoted
 from scanengine.measurements import labels
 from scanengine.measurements.sources import symmetrise
-from scanengine.measurements.vocabulary import RESCALES
+from scanengine.measurements.vocabulary import RESCALES, SORTS, spell
 from scanengine.study.observables import GivenAs, SourceSettings
 
 
@@ -141,12 +141,26 @@ def _names(errors: Sequence[Uncertainty], title: str) -> list[str]:
     return [new if short.count(new) == 1 else old for new, old in zip(short, names, strict=True)]
 
 
-def may_be_no_error(column: Column, columns: Sequence[Column]) -> bool:
+def may_be_no_error(column: Column, columns: Sequence[Column], value: Floats, used: Bools) -> bool:
     """Tell whether a plain table's column is not named as an error, or as one of another column."""
     if not (column.labels[0].strip() and labels.sounds_uncertain(column.name)):
         return True
-    values = (other.name for other in columns if not labels.sounds_uncertain(other.name))
-    return any(labels.without_name(column.name, name) != column.name for name in values)
+    values = [other for other in columns if not labels.sounds_uncertain(other.name)]
+    if any(labels.without_name(column.name, other.name) != column.name for other in values):
+        return True
+    said = set(spell(column.name))
+    if "total" not in said or said & {"error", "sigma", *SORTS - {"total"}}:
+        return False
+    # A 'total' that is not called an error may be a total yield, or the sum of other columns.
+    size, value = column.shift(value)[used], value[used]
+    parts = sum(other.plus[used] for other in values)
+    errors = [c for c in columns if c is not column and labels.sounds_uncertain(c.name)]
+    most = sum(abs(symmetrise(other.plus, other.minus)[used]) for other in errors)
+    is_large = np.mean(size > np.maximum(value / 2, 1.1 * most)) > 0.5
+    is_yield = (value >= 0).all() and (is_large if errors else (size > value).all())
+    is_bare = column.bare[used].all() and not labels.says_percent(column.labels[0])
+    is_sum = np.allclose(size, parts, 0.01, 0)
+    return labels.words(column.name) != ("total",) or bool(is_bare and (is_yield or is_sum))
 
 
 def lone_number(column: Column, columns: Sequence[Column]) -> int:

@@ -1,31 +1,30 @@
-"""A label is accepted only if its words are known and its numbers bear it out."""
+"""A label is accepted only if it names one treatment, and its numbers bear that out."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from scanengine.arrays import Bools, Floats
+from scanengine.arrays import Bools
+from scanengine.formats.series import Series
 from scanengine.formats.text import quoted
 from scanengine.measurements import labels, magnitudes
 from scanengine.measurements.questions import Question, as_yaml, setting, treatments
 from scanengine.measurements.sources import UncertaintySource, quadrature
 from scanengine.measurements.totals import is_statistics, is_their_sum
-from scanengine.measurements.vocabulary import CAUSES, GLOBAL_CAUSES
+from scanengine.measurements.vocabulary import CAUSES, GLOBAL_CAUSES, RESCALES
 
 # Along a spectrum, a relative statistical error grows by more than this. A systematic one does not.
 _GROWTH = 100
+_CENTRALITY = re.compile(r"cent|part|coll|mult|percentile", re.IGNORECASE)
 
 
 def ask_about_label(
-    source: UncertaintySource,
-    others: Sequence[UncertaintySource],
-    value: Floats,
-    used: Bools,
-    x_is_centrality: bool,
+    source: UncertaintySource, others: Sequence[UncertaintySource], series: Series, used: Bools
 ) -> Iterator[Question]:
     """Ask unless the label and the numbers settle how `source` correlates, beside `others`."""
-    name, said = source.label, set(labels.words(source.label))
+    name, said, value = source.label, set(labels.words(source.label)), series.value
     unknown, is_systematic = labels.unknown_words(name), bool(said & {"sys", "corr", "b"})
     stat = [other for other in others if labels.words(other.label) == ("stat",)]
     found, readings = "", treatments(name)
@@ -33,25 +32,26 @@ def ask_about_label(
         found = "does not say how it correlates"
     elif source.treatment == "full":
         # The uncertainty of the geometry changes with centrality, and still moves all bins.
-        spread = 1.1 if unknown else np.inf if x_is_centrality or said & GLOBAL_CAUSES else 2
-        is_level = np.ptp(source.shift[used]) == 0
-        spread = min(spread, 2) if is_level else spread
+        is_sure = said & {*GLOBAL_CAUSES, "fullcorr"} or not series.is_published
+        is_sure = is_sure or any(_CENTRALITY.search(axis.name) for axis in series.axes)
+        is_sure = is_sure or not np.ptp(source.shift[used])  # Its unit has been settled.
+        is_mixed = (unknown or said & CAUSES) and "fullcorr" not in said
+        spread = 1.1 if is_mixed else np.inf if is_sure else 2
         if not magnitudes.is_one_fraction(source.shift, value, used, spread):
             found = "is called global, but is not one fraction of the values"
-        if found and is_level:  # It may be the box that a figure draws around one.
-            readings["its number is a fraction"] = setting(name, "{given_as: fraction}")
-            readings["its number is a percentage"] = setting(name, "{given_as: percent}")
     elif source.kind == "other" and not is_systematic and not any(map(_is_pointwise, others)):
         found = "may hold the statistical error, as no other does"
         readings = dict(list(readings.items())[:2])
     elif source.kind == "other" and not labels.is_generic(name) and not (said & CAUSES):
-        local = [s for s in others if s.treatment == "length"]
-        if magnitudes.is_one_fraction(source.shift, value, used):
-            found = "may be one fraction of all values, as a normalisation is"
-        elif not is_systematic or (unknown and local and _exceeds(source, local, used)):
+        if not is_systematic:
             found = "has a meaning that no rule knows"
+        elif series.is_published and magnitudes.is_one_fraction(source.shift, value, used):
+            found = "may be one fraction of all values, as a normalisation is"
     elif unknown and not (source.kind == "other" and is_systematic):
-        found = f"has the word {quoted(unknown[0])}, which no rule knows"
+        # The only statistical error stays that, whatever particle or sample its label names.
+        is_alone = is_statistics(source) and not any(map(is_statistics, others))
+        if not (is_alone and "stat" in said) or any(map(RESCALES.match, unknown)):
+            found = f"has the word {quoted(unknown[0])}, which no rule knows"
     elif source.kind == "unspecified" and stat and _exceeds(source, stat, used):
         found = f"may be a total that holds {quoted(stat[0].label)}"
         readings = _holding(name, [stat[0].label])
@@ -84,13 +84,14 @@ def ask_about_a_sum(
     whole: UncertaintySource, others: Sequence[UncertaintySource], used: Bools
 ) -> Iterator[Question]:
     """Ask if an error whose label is that of a sum holds others, which would then count twice."""
-    if "total" in whole.kind or not labels.may_be_a_sum(whole.label):
+    is_sum = labels.names_a_sum(whole.label)
+    if "total" in whole.kind or not (is_sum or labels.joins_terms(whole.label)):
         return
     said, parts = set(labels.words(whole.label)), []
     for part in (s for s in others if "total" not in s.kind and _exceeds(whole, [s], used)):
         own = set(labels.words(part.label))
         is_alike = part.treatment == whole.treatment or "stat" in said & own
-        if said & {"total", "quadrature"}:
+        if is_sum:
             is_held = is_alike or (is_statistics(part) and not said & {"sys", "corr"})
         else:
             is_held = is_alike and own - {"sys"} < said - {"sys"}
@@ -100,28 +101,43 @@ def ask_about_a_sum(
         yield Question(found, _holding(whole.label, parts))
 
 
-def ask_about_pairs(
-    sources: Sequence[UncertaintySource], value: Floats, used: Bools, is_published: bool
-) -> Iterator[Question]:
-    """Ask about two errors with the same numbers, or whose labels seem to be swapped.
+def _why_one(
+    first: UncertaintySource, second: UncertaintySource, series: Series, used: Bools
+) -> str:
+    """Say why two sources may be one error that is listed twice, or else return ''."""
+    names, kinds = (first.label, second.label), {first.kind, second.kind}
+    stems = tuple(map(labels.without_edition, names))
+    if stems != names and labels.words(stems[0]) == labels.words(stems[1]):
+        return "may be two versions of one error"
+    one, other = first.shift[used], second.shift[used]
+    if "statistical" in kinds and kinds.intersection(labels.GLOBAL_KINDS):
+        return ""  # A scale cannot be the statistical error under another name.
+    # A table of one's own may hold made-up data, whose `stat` and `sys` are equal on purpose.
+    is_same = (series.is_published or kinds == {"statistical"}) and (one == other).all()
+    # In such a table, a word that nobody knows may mark a revision, which changes little.
+    said = set(labels.words(names[0])) ^ set(labels.words(names[1]))
+    is_marked = said and said in (set(labels.unknown_words(name)) for name in names)
+    is_near = is_marked and not series.is_published and (abs(one - other) <= abs(one) / 4).all()
+    # Two percentages may well be equal, but two absolute errors are not so by chance.
+    if (is_same or is_near) and len(set(one.tolist())) > 2:
+        is_flat = magnitudes.is_one_fraction(first.shift, series.value, used, 1.001)
+        return "" if is_flat else f"have {'the same' if is_same else 'similar'} numbers"
+    return ""
 
-    A table of one's own may hold made-up data, whose `stat` and `sys` are equal on purpose.
-    """
-    pointwise = [s for s in sources if s.kind == "statistical"]
-    for first, second in combinations(sources if is_published else pointwise, 2):
-        kinds = {first.kind, second.kind}
-        if "statistical" in kinds and kinds.intersection(labels.GLOBAL_KINDS):
-            continue  # A scale cannot be the statistical error under another name.
-        shift = first.shift[used]
-        is_same = (shift == second.shift[used]).all() and len(set(shift.tolist())) > 2
-        # Two percentages may well be equal, but two absolute errors are not so by chance.
-        if is_same and not magnitudes.is_one_fraction(first.shift, value, used, 1.001):
+
+def ask_about_pairs(
+    sources: Sequence[UncertaintySource], series: Series, used: Bools
+) -> Iterator[Question]:
+    """Ask about two errors that may be one, or whose labels seem to be swapped."""
+    for first, second in combinations(sources, 2):
+        if found := _why_one(first, second, series, used):
             readings = {
-                "one error is listed twice": setting(second.label, "ignore"),
-                "they are two errors": setting(second.label, second.treatment),
+                f"only {quoted(kept.label)} counts": setting(dropped.label, "ignore")
+                for kept, dropped in ((first, second), (second, first))
             }
-            found = f"{quoted(first.label)} and {quoted(second.label)} have the same numbers"
-            yield Question(found, readings)
+            readings["they are two errors"] = setting(second.label, second.treatment)
+            yield Question(f"{quoted(first.label)} and {quoted(second.label)} {found}", readings)
+    pointwise, value = [s for s in sources if s.kind == "statistical"], series.value
     if len(pointwise) != 1 or "uncorr" not in labels.words(pointwise[0].label):
         return
     steady = pointwise[0]

@@ -1,6 +1,5 @@
 """What a table's errors mean. Whatever its labels, words and numbers leave open is a question."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,7 +18,6 @@ from scanengine.measurements.vocabulary import RESCALES
 from scanengine.study.observables import GivenAs, SourceSettings
 
 _UNSET = SourceSettings()
-_CENTRALITY = re.compile(r"cent|part|coll|mult|percentile", re.IGNORECASE)
 _UNITS: dict[GivenAs, str] = {
     "absolute": "the numbers have the units of the values",
     "percent": "they are percentages of the values",
@@ -42,6 +40,7 @@ class Interpretation:
     series: Series
     used: Bools
     questions: list[Question] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     faults: dict[int, tuple[str, str]] = field(default_factory=dict)
     lines: dict[int, int] = field(default_factory=dict)
 
@@ -69,8 +68,7 @@ class Interpretation:
                 and source.treatment != "ignore"
                 and not (own.given_as or labels.says_percent(column.labels[0]))
             ]
-            has_gaps = bool(np.isnan(value).any())
-            self.questions += remarks.ask(unsized, resolved, bare, self.series.name, has_gaps)
+            self.questions += remarks.ask(unsized, resolved, bare, self.series)
         return resolved
 
     def _is_asked(self, label: str) -> bool:
@@ -85,26 +83,22 @@ class Interpretation:
         chosen: Sequence[SourceSettings],
     ) -> None:
         """Judge each source that counts, as far as the study has not said what it is."""
-        value, used = self.series.value, self.used
+        series, used = self.series, self.used
         counted = [
             (source, own)
             for source, final, own in zip(listed, resolved, chosen, strict=False)
             if final.treatment != "ignore" and source.shift[used].any()
         ]
         correlates = used.sum() > 1 and not self.entry.has_matrix
-        is_centrality = any(_CENTRALITY.search(axis.name) for axis in self.series.axes)
         for source, own in counted:
             others = [other for other, _ in counted if other is not source]
             if own.includes is None:
                 self.questions += composition.ask_about_a_sum(source, others, used)
             is_open = correlates and not (own.has_treatment or own.includes is not None)
             if is_open and "total" not in source.kind and not self._is_asked(source.label):
-                self.questions += composition.ask_about_label(
-                    source, others, value, used, is_centrality
-                )
+                self.questions += composition.ask_about_label(source, others, series, used)
         unset = [source for source, own in counted if own is _UNSET]
-        is_published = any(error.form == "hepdata" for error in self.series.errors)
-        self.questions += composition.ask_about_pairs(unset, value, used, is_published)
+        self.questions += composition.ask_about_pairs(unset, series, used)
 
     def _ask_about_a_factor(self, column: Column, columns: Sequence[Column]) -> None:
         """Ask about an error that may be a multiple of one standard deviation."""
@@ -208,13 +202,16 @@ class Interpretation:
         side = labels.side_of(name) if len(column.labels) == 1 else None
         lone = [(c, labels.side_of(c.name)) for c in columns if len(c.labels) == 1 and side]
         opposite = [c for c, other in lone if side and other and other.is_upper != side.is_upper]
-        is_unknown = column.form == "plain" and may_be_no_error(column, columns)
-        twin = next((c for c in columns if f"{c.name}.1" == name and c.form == "plain"), None)
+        value, is_plain = self.series.value, column.form == "plain"
+        is_unknown = is_plain and may_be_no_error(column, columns, value, self.used)
+        twin = next((c for c in columns if f"{c.name}.1" == name and is_plain), None)
         if perhaps_x or is_unknown or column.form == "neighbour":
             if len(column.labels) > 1:
                 ignored[_UNITS["bounds"]] = setting(name, "{given_as: bounds}")
             found = f"{quoted(name)} may or may not be an uncertainty of the values"
-            self._ask(found, ignored | treatments(name))
+            is_total = labels.kind_of(name) == "total"
+            total = {"it is their total error": setting(name, "{given_as: absolute}")}
+            self._ask(found, ignored | (total if is_total else treatments(name)))
         elif column.has_whole_sides or twin:  # pandas calls a second 'sys' column 'sys.1'.
             upper, lower = (column.labels[0], twin.labels[0]) if twin else column.labels
             apart = "uncorrelated" if labels.kind_of(name) == "statistical" else "length"
@@ -274,9 +271,40 @@ class Interpretation:
             found = "may be no standard deviation (give `factor` for a multiple of one)"
         elif column.encloses(value, self.used):
             units, found = ["bounds", "absolute"], "could be an error, or an end of the error bar"
+        elif labels.kind_of(column.name) in labels.GLOBAL_KINDS and self._is_box(column, columns):
+            if self._is_minor_overlap(column, columns):
+                self.warnings.append(
+                    f"{self.file}: {quoted(label)} is one number in all rows, so it is taken as a "
+                    "fraction of the values. `given_as` confirms or changes that."
+                )
+                return "fraction"
+            units = ["absolute", "fraction", "percent"]
+            found = "is one number in all rows, so it could be a fraction of the values"
         if units and may_ask:
             self._ask(f"{quoted(label)} {found}", _unit_readings(column.name, units))
         return units[0] if units else "absolute"
+
+    def _is_box(self, column: Column, columns: Sequence[Column]) -> bool:
+        """Tell whether a global error may be the box that a figure draws around 1."""
+        value = self.series.value
+        shift = column.shift(value)
+        if column.form == "plain":  # Its numbers are absolute, but no scale is known to 0.5%.
+            is_open = abs(shift).max() < 0.005 * np.nanmax(abs(value))
+        else:
+            is_open = self.series.is_published or bool(self.series.doi)
+        return is_open and magnitudes.is_level(shift, value, [c.plus for c in columns])
+
+    def _is_minor_overlap(self, column: Column, columns: Sequence[Column]) -> bool:
+        """Tell whether this is the error of T_AA, and another systematic one is larger.
+
+        T_AA divides the values, so one number can only be its relative error.
+        """
+        value, used = self.series.value, self.used
+        size = abs(column.shift(value, "fraction"))
+        others = (c.shift(value) for c in columns if labels.kind_of(c.name) == "other")
+        size = np.maximum(size, abs(column.shift(value)))[used]
+        is_overlap = column.form != "plain" and "taa" in labels.words(column.name)
+        return is_overlap and any((size < abs(other[used])).all() for other in others)
 
     def _ask_about_sizes(
         self,

@@ -32,6 +32,13 @@ _LEVEL = re.compile(
 _PLUS = re.compile(
     r"[+&\u2295]|\\oplus|(?<![a-z])(?:and|plus|with|incl(?!usive)[a-z]*)(?![a-z])", re.I
 )
+_WHOLE = frozenset(("total", "quadrature", "all", "everything", "whole", "complete", "comb", "net"))
+_EDITION = re.compile(
+    r"(?<![a-z])(old(er)?|new(er)?|prev[a-z]*|prel[a-z]*|final(?!\W*state)|orig[a-z]*|alt[a-z]*"
+    r"|updated?|revised|latest|copy|backup|bak|raw|pub(lished)?|paper|draft|te?mp|test|conservative"
+    r"|sym(m[a-z]*)?|(v|ver|version|rev) ?\d+|(19|20)\d\d)(?![a-z\d])|(?<=[a-z])(?-i:Old|New)\b",
+    re.IGNORECASE,
+)
 # The plus of a collision system, as in p+Pb, adds nothing.
 _SYSTEM = re.compile(r"(?<![a-z])([pdo]|he|cu|xe|au|pb) ?\+ ?([pou]|al|cu|xe|au|pb)(?![a-z])", re.I)
 _PERCENT = re.compile(
@@ -151,14 +158,10 @@ def kind_of(label: str) -> Kind:
     is_pointwise = types == {"a"} or "uncorr" in said or ("ptp" in said and not is_smooth)
     is_pointwise |= is_statistical or "mcstat" in said
     has_other_type = "type" in said and not types
-    if (
-        has_other_type
-        or (is_pointwise + is_smooth + is_global > 1)
-        or (is_global and said & CAUSES)
-    ):
+    if has_other_type or is_pointwise + is_smooth + is_global > 1:
         return "unclear"
     if is_global:  # 'lumi+TAA' depends on centrality, so it is not shared as a luminosity is.
-        return "luminosity" if said & GLOBAL == {"lumi"} else "normalisation"
+        return "luminosity" if said & (GLOBAL | CAUSES) == {"lumi"} else "normalisation"
     return "statistical" if is_pointwise else "other"
 
 
@@ -168,9 +171,21 @@ def _sums(label: str) -> bool:
 
 
 @cache
-def may_be_a_sum(label: str) -> bool:
-    """Tell whether a label has a word for a sum, or joins terms as 'sys (data+model)' does."""
-    return bool({"total", "quadrature"} & set(words(label)) or _PLUS.search(_SYSTEM.sub("", label)))
+def names_a_sum(label: str) -> bool:
+    """Tell whether a label has a word for a sum, as 'total detector sys' and 'sys_all' do."""
+    return not _WHOLE.isdisjoint(words(label)) or words(label) == ("sys", "full")
+
+
+@cache
+def joins_terms(label: str) -> bool:
+    """Tell whether a label joins terms, as 'sys (data+model)' does."""
+    return bool(_PLUS.search(_SYSTEM.sub("", label)))
+
+
+@cache
+def without_edition(label: str) -> str:
+    """Drop the words that tell one version of an error from another, as in 'sys_old'."""
+    return _EDITION.sub(" ", label)
 
 
 def sounds_uncertain(label: str) -> bool:

@@ -74,6 +74,7 @@ def to_dataset(entry: ObservableEntry, series: Series, path: Path, origin: str) 
     refuse(path, replace(series, lines=lines), reading.faults, used)
     if reading.questions and settings.fit:
         raise refusal(path, entry.name, reading.questions, bool(settings.errors))
+    warnings += reading.warnings
     warnings += [
         f"{path.name}: {q.found}, so its error bars may be wrong." for q in reading.questions
     ]

@@ -31,11 +31,6 @@ def implausible(
     """
     rows = np.flatnonzero(used & (value != 0))
     size = np.abs(value[rows])
-    for i in (i for i, s in enumerate(sources) if s.kind == "total" and s.treatment != "ignore"):
-        # A spreadsheet's sum over the value and its errors is no total error.
-        others = sum(source.shift[rows] for source in sources if source is not sources[i])
-        if len(rows) and np.allclose(sources[i].shift[rows], value[rows] + others, atol=0):
-            yield i, int(rows[0])
     shifts = {i: np.abs(s.shift[rows]) for i, s in enumerate(sources) if s.treatment != "ignore"}
     shifts = {i: shift for i, shift in shifts.items() if (shift > size / 2).any()}
     scale = size
@@ -55,14 +50,32 @@ def implausible(
             yield i, int(rows[(shift / scale).argmax()])
 
 
+def _last_digits(numbers: Floats) -> Floats:
+    exponents = [Decimal(f"{each:.6g}").normalize().as_tuple().exponent for each in numbers]
+    return 10.0 ** np.array(exponents, dtype=float)
+
+
+def is_level(shift: Floats, value: Floats, errors: Sequence[Floats]) -> bool:
+    """Tell whether an error is one number in all rows, though a share of the values would vary.
+
+    That share is taken to be rounded as the table's `errors` are. Around 1, the two are the same.
+    """
+    rows = np.isfinite(value) & (shift != 0)
+    size, value = np.abs(shift[rows]), np.abs(value[rows])
+    if len(size) < 2 or np.ptp(size) or (abs(value - 1) < 0.05).all():
+        return False
+    numbers = np.concatenate([error[rows] for error in errors])
+    step = _last_digits(numbers[np.isfinite(numbers) & (numbers != 0)]).min(initial=np.inf)
+    return bool(size[0] * np.ptp(value) > step * value.mean())
+
+
 def is_one_fraction(shift: Floats, value: Floats, used: Bools, spread: float = 1.05) -> bool:
     """Tell whether an error may be one fraction of all values, to its rounding and a `spread`."""
     rows = used & (value != 0) & (shift != 0)
     size, value = np.abs(shift[rows]), np.abs(value[rows])
     if not rows.any() or (size / value).max() <= spread * (size / value).min():
         return True
-    last_digits = [Decimal(f"{each:.6g}").normalize().as_tuple().exponent for each in size]
-    half = 0.5 * 10.0 ** np.array(last_digits, dtype=float)
+    half = _last_digits(size) / 2
     return bool(((size - half) / value).max() <= spread * ((size + half) / value).min())
 
 

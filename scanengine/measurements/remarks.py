@@ -3,31 +3,30 @@
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from scanengine.formats.series import Series
 from scanengine.formats.text import quoted
 from scanengine.measurements import labels
 from scanengine.measurements.questions import Question, as_yaml, setting, treatments
-from scanengine.measurements.sentences import Sentence, plain
+from scanengine.measurements.sentences import Sentence
 from scanengine.measurements.sources import UncertaintySource
-from scanengine.measurements.vocabulary import CAUSES, GLOBAL, GLOBAL_CAUSES, spell
+from scanengine.measurements.vocabulary import CAUSES, COUPLES, GLOBAL, GLOBAL_CAUSES, spell
 
 # The key of `errors` with which a study says that it has dealt with the remarks.
 KEY = "remarks"
 _POINTWISE = frozenset(("uncorr", "ptp"))
+_KEPT_APART = r"sys( \w+){0,2} (not incl|excl)( the)? stat|stat( \w+){0,2} not incl in( the)? sys"
 
 
 def ask(
     remarks: Sequence[Sentence],
     sources: Sequence[UncertaintySource],
     bare: Sequence[str],
-    title: str,
-    has_gaps: bool,
+    series: Series,
 ) -> Iterator[Question]:
-    """Ask about the remarks that `sources` do not account for.
-
-    The sources named in `bare` are numbers without a unit. With `has_gaps`, some rows are
-    not fitted.
-    """
-    open_ = [r for r in remarks if not _is_accounted(r, sources, bool(bare), title, has_gaps)]
+    """Ask about the remarks that `sources` do not account for. Those in `bare` have no unit."""
+    open_ = [r for r in remarks if not _is_accounted(r, sources, bool(bare), series)]
     if not open_:
         return
     done = setting(KEY, "ignore")
@@ -40,25 +39,29 @@ def ask(
 
 
 def _is_accounted(
-    remark: Sentence, sources: Sequence[UncertaintySource], bare: bool, title: str, has_gaps: bool
+    remark: Sentence, sources: Sequence[UncertaintySource], bare: bool, series: Series
 ) -> bool:
     said, words = set(remark.words), " ".join(remark.words)
     if re.search(r"\blimits?\b", remark.text.lower()):  # Such rows must have been set aside.
-        return has_gaps or remark.says("(no|excl) error")
+        return bool(np.isnan(series.value).any()) or remark.says("(no|excl) error")
     is_sorted = remark.is_global or bool(said & {"sys", "stat", "total", "model", "incl"})
     if not is_sorted and remark.says("x axis|bin (widths?|sizes?|range)"):
         return True
     active = [source for source in sources if source.treatment != "ignore"]
     listed = {word for source in sources for word in spell(source.label)}
-    if remark.unread - listed - set(spell(title)) or labels.sigmas(remark.text) != 1:
+    unread = remark.unread - listed - set(spell(series.name))
+    if remark.is_global and any(source.treatment == "full" for source in active):
+        unread = frozenset(word for word in unread if not COUPLES.match(word))
+    if unread or labels.sigmas(remark.text) != 1 or (bare and remark.has_unit):
         return False
-    if remark.says("error (are )?x 10+|full width"):
+    barns = set(re.findall(r"\b[munpf]b\b", f"{remark.text} {series.name}"))
+    if remark.says("error (are )?x 10+|full width") or (len(barns) > 1 and not series.is_published):
         return False
-    if bare and (
-        said & {"rel", "percent", "variance"}
-        or re.search(r"\b(in|as) (%|fraction)", plain(remark.text))
-    ):
-        return False
+    # An error that cancels is none of this table's, and neither is the band of a prediction.
+    is_theory = remark.says("model (bands?|curves?)") and said & GLOBAL <= {"scale"}
+    is_gone = re.search(r"(?<!ly) cancels?( out)?( in( \w+){1,4})?$", words)
+    if (is_theory or (is_gone and words.count("error") == 1)) and not remark.is_apart:
+        return True
     if remark.is_within:
         # What one error holds must not be listed again, unless that error is a total.
         holder, held = words.split("incl", 1)[:: -1 if remark.says("incl in") else 1]
@@ -68,14 +71,15 @@ def _is_accounted(
             return False
         said -= {*held.split()}
     causes = (said & CAUSES) | remark.names
-    is_undrawn = is_sorted and not causes and remark.says("not (shown|visible|drawn|plotted)")
-    if remark.is_apart and not (remark.is_global or is_undrawn or (causes and causes <= listed)):
+    is_undrawn = is_sorted and remark.says("not (shown|visible|drawn|plotted)")
+    is_listed = causes <= listed if causes else is_undrawn or remark.says(_KEPT_APART)
+    if remark.is_apart and not (remark.is_global or is_listed):
         return False
     # Errors without a label are taken to be statistical and then systematic.
     if sum(not labels.words(s.label) for s in active) > 1 and not remark.says("stat .*sys"):
         return False
     # An error that is known only by its cause must be one of the table's, or that of a model.
-    if causes and not is_sorted and not causes & (listed | set(spell(title))):
+    if causes and not is_sorted and not causes & {*listed, *spell(series.name)}:
         return False
     return _has_sorts(remark, said, active, listed)
 
@@ -90,15 +94,25 @@ def _has_sorts(
     has_global = any(not own & GLOBAL_CAUSES for own in full)
     is_sum = {"stat", "sys"} <= said and bool(said & {"total", "quadrature"})
     is_whole = bool(said & GLOBAL_CAUSES and "sys" not in said) or bool(full and not has_smooth)
+    # Where the errors fall into an uncorrelated and a correlated sort, these are `stat` and `sys`.
+    is_two_sorts = {"uncorr", "corr"} <= said and (
+        "sys" not in said or remark.says("stat (and|plus) (ptp )?uncorr")
+    )
+    is_of_stat = "stat" in said and "sys" not in said
+    is_partly = has_smooth and "stat" not in said and remark.says("(are|is) part(ial)?ly corr")
+    is_corr = bool(listed & {"corr", "b"}) or is_whole or (is_sum and not has_smooth)
+    unsystematic = [("stat",), *[()] * (len(sources) == 1 and "stat" not in said)]
     has = {
         "stat": any(s.treatment == "uncorrelated" for s in sources),
-        "sys": is_sum or any(labels.words(s.label) != ("stat",) for s in sources),
-        "corr": bool(listed & {"corr", "b"}) or is_whole or (is_sum and not has_smooth),
+        "sys": is_sum or any(labels.words(s.label) not in unsystematic for s in sources),
+        "corr": (is_corr or is_partly or (is_two_sorts and has_smooth))
+        and not remark.says(r"stat( and sys)?( error)? (are|is)( \w+)? corr"),
         "fullcorr": is_whole or "fullcorr" in listed,
-        "total": is_sum or "total" in listed or len(sources) == 1 or remark.says("total sys"),
+        "total": is_sum or "total" in listed or len(sources) == 1 or remark.says("total sys|outer"),
         "ref": bool(full or listed & {"ref", "pp"}),
     }
-    has |= dict.fromkeys(_POINTWISE, bool(listed & {"a", *_POINTWISE}) or not has_smooth)
+    is_pointwise = is_two_sorts or is_of_stat or is_partly or not has_smooth
+    has |= dict.fromkeys(_POINTWISE, is_pointwise or bool(listed & {"a", *_POINTWISE}))
     has |= dict.fromkeys(("global", "norm", "scale", "unity"), bool(full))
     has |= {cause: has_global or any(cause in own for own in full) for cause in GLOBAL_CAUSES}
     is_left_out = remark.is_apart and said & GLOBAL_CAUSES - listed
@@ -117,7 +131,7 @@ def _readings(
         for name in smooth:
             for why, line in list(treatments(name).items())[::2]:
                 yield why.replace("it", quoted(name), 1), line
-    if bare and re.search(r"relative|fraction|percentage|(in|as) %", plain(remark.text)):
+    if bare and remark.has_unit:
         for unit, why in (("percent", "percentages"), ("fraction", "fractions")):
             lines = (setting(name, f"{{given_as: {unit}}}") for name in bare)
             yield f"the errors are {why} of the values", ", ".join(lines)

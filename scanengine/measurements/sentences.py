@@ -8,6 +8,7 @@ from typing import NamedTuple
 from scanengine.measurements.vocabulary import (
     CAPTION,
     CAUSES,
+    COUPLES,
     GLOBAL,
     NEUTRAL,
     RESCALES,
@@ -28,11 +29,35 @@ _NO_SIZE_AFTER = re.compile(
 _NO_SIZE_BEFORE = re.compile(r"(centrality|\btop|central)( class| bin| of| range)?[ =:(]*$")
 _MAY_MATTER = re.compile(
     r"unc|err|sys|stat|%|pct|cent\b|cor|covar|glob|norm|lumi|limit|type|box|band|bar|unity|sigma"
+    r"|rel|frac|mille|ppm"
 )
 _SPEAKS = re.compile(
     r"covarian|correlation (matri|coeff)|\btype [abc]\b|(upper|lower|\bcl|%) limit"
     r"|confidence|standard dev|correlated (between|across|among|from|in|over)\b"
-    r"|\b(bins|points) are (\w+ )?(un)?correlated"
+    r"|\b(bins|points) are (\w+ )?(un)?correlated|no correlations? (between|across) (bins|points)"
+)
+# A comment may give the unit of a column without calling it an error, as 'all in %' does.
+_UNIT = re.compile(
+    r"(?<![\d.])(?<![\d.] )%|percentage|mille|\bppm\b|\bfractions? of (the )?(y|value)"
+    r"|\b(rel(ative)?|fraction(s|al)?)(?=\W*$| values| units| to (the )?(y|value))"
+)
+# These phrases use the words of uncertainties, and say nothing of those in the table.
+_IDLE = re.compile(
+    r"(?<!included )(?<!contained )within( (the|their|our|large|current|quoted|experimental|total"
+    r"|statistical|systematic|and))* (uncertaint|error)\w*|systematically|assuming no \w+"
+    r"|systematic (stud|measurement|comparison|investigation|trend)\w*|statistical\w* signific\w+"
+    r"|(high|low|limited)[ -]statistics|(one|\b1) standard deviations?|68\S* ?% confidence( \w+)?"
+    r"|not (visible|seen)|same as in|equal to the (symbol|marker)|\blog(arithmic)? scale"
+    r"|not (in |as )?(%|percent\w*|relative|fraction\w*|variances?|squared|(re)?scaled)"
+    r"|centrality\W*(is |in )?\W?(%|percent\w*)|no \w+ (unc|err)\w+ (is|are) assigned"
+    r"| (as a function of|in bins of|versus)( (?!is |are |unc|err|not )[\w-]+){1,6}\W*$",
+    re.IGNORECASE,
+)
+# The user's own comment may say what the table does without.
+_DENIED = re.compile(
+    r"\b(no|without)( (?!cor)\w+){0,3}? (err|unc|sys|lumi|norm|glob)\w*( (err|unc)\w*)?"
+    r"( (is|are))?( included)?|\bsys\w*( (err|unc)\w*)?( (is|are))? not included\W*$",
+    re.IGNORECASE,
 )
 # A sentence does not end at an abbreviation, nor before 'It is not included'.
 _ENDS = re.compile(
@@ -42,22 +67,26 @@ _ENDS = re.compile(
     r"|\. (?=(?-i:The|An|There) [a-z])|; | (?:while|whereas) ",
     re.IGNORECASE,
 )
-_AGAINST_X = re.compile(
-    r" (as a function of|in bins of|versus)( (?!is |are |unc|err|not )[\w-]+){1,6}\W*$"
-)
 _ERRORS = frozenset(("error", "sys", "stat", "accuracy", "precision"))
 _DRAWN = frozenset(("box", "boxes", "band", "bands", "bar", "bars", "shaded"))
 # Beside these words, a percentage may be an uncertainty. A branching ratio is one by itself.
 _MARKS = GLOBAL - {"br"} | {"accuracy", "precision", "shift", "shifted", "known", "within"}
 _PREPOSITIONS = frozenset(("of", "on", "for", "from", "in", "to", "at", "incl"))
 _OPENINGS = frozenset(("the", "a", "an", "with", "and", "their", "its", "all"))
-_KNOWN = CAPTION | CAUSES | NEUTRAL | TERMS | {"type", "unity", "accuracy", "precision"}
+_KNOWN = CAPTION | CAUSES | NEUTRAL | TERMS
 _LONGEST_NAME = 4
+# What comes before the uncertainties describes the values, unless it is a negation or a term.
+_EARLIER = GLOBAL | _DRAWN | {"not", "no", "excl", "extra", "incl", "unity", "uncorr", "corr"}
+_NEW_CLAUSE = re.compile(r"\b(with (the |their |its )?stat|and the error (bars )?are stat)\b")
+# Any words may say how the errors were found, and in a user's comments where they came from.
+_METHOD = re.compile(
+    r"\b((estimat|evaluat|obtain|determin|comput|deriv|propagat|assess)ed|model|taken|arises?"
+    r"|comes?|stems?|originates?)( \w+ly)? (by|from|with|using|via|through|as the)\b"
+)
 _ORIGIN = re.compile(
     r"\b(from|mock|toy|pseudo|generat|copied|digiti[sz]|publish|gauss|poisson|rounded|averaged"
     r"|symmetri[sz]ed|preliminary|standard (dev|err))"
 )
-_CORRELATES = re.compile(r"same|equal|move|shift|coheren|independent|cov|correlation|matri")
 
 
 class Sentence(NamedTuple):
@@ -72,6 +101,7 @@ class Sentence(NamedTuple):
     sizes: tuple[float, ...]
     names: frozenset[str]
     unread: frozenset[str]
+    has_unit: bool  # It speaks of percent or fractions, without a number.
 
     @property
     def is_global(self) -> bool:
@@ -81,27 +111,21 @@ class Sentence(NamedTuple):
     @property
     def is_apart(self) -> bool:
         """Tell whether it leaves something out, or adds something."""
-        return self.says("not|no|excl|extra|there (is|are)")
+        return self.says(
+            "not|no|excl|extra|there (is|are)|left out|separate table|a (second|third)"
+        )
 
     @property
     def is_within(self) -> bool:
         """Tell whether it says what the errors hold. A caption tells what is drawn instead."""
         is_drawn = self.sizes and not _DRAWN.isdisjoint(self.words)
-        return "incl" in self.words and not (self.is_apart or is_drawn)
+        # In 'an error of 5% accounts for the luminosity', nothing says that the 5% is listed.
+        is_holder = self.sizes and self.says(r"\d\S*( which)? incl(?! in)")
+        return "incl" in self.words and not (self.is_apart or is_drawn or is_holder)
 
     def says(self, pattern: str) -> bool:
         """Tell whether some words in a row fit this pattern."""
         return bool(re.search(rf"\b({pattern})\b", " ".join(self.words)))
-
-    def as_own_note(self) -> "Sentence":
-        """Pass over words that only say where the errors came from, as a user's comments do."""
-        is_of_origin = _ORIGIN.search(self.text.lower()) or self.words[-1] in _ERRORS
-        if not is_of_origin or self.is_global or self.is_apart or self.is_within:
-            return self
-        unknown = self.unread | self.names
-        altering = frozenset(w for w in unknown if RESCALES.match(w) or _CORRELATES.match(w))
-        words = tuple(word for word in self.words if self.sizes or word not in CAUSES)
-        return self._replace(words=words, names=frozenset(), unread=altering)
 
 
 def plain(text: str) -> str:
@@ -128,34 +152,61 @@ def percentages(text: str) -> tuple[float, ...]:
 
 
 @lru_cache(maxsize=64)  # The columns of a table share its description.
-def sentences(prose: str) -> tuple[Sentence, ...]:
-    """Return the sentences that may bear on the uncertainties."""
+def sentences(prose: str, is_own: bool) -> tuple[Sentence, ...]:
+    """Return the sentences that may bear on the uncertainties. `is_own` marks a user's comments."""
     if not _MAY_MATTER.search(prose.lower()):
         return ()
-    return tuple(s for text in _ENDS.split(" ".join(prose.split())) for s in _read(text))
+    return tuple(s for text in _ENDS.split(" ".join(prose.split())) for s in _read(text, is_own))
 
 
-def _read(text: str) -> Iterator[Sentence]:
-    sizes = percentages(lower := plain(text))
-    words = spell(_AGAINST_X.sub("", re.sub(r"\$[^$]*\$", _formula, text)))
-    said = set(words)
-    is_marked = said & _MARKS or "\u00b1" in lower
+def _read(text: str, is_own: bool) -> Iterator[Sentence]:
+    rest = _IDLE.sub(" ", re.sub(r"\$[^$]*\$", _formula, text))
+    sizes, lower = percentages(plain(text)), plain(rest)
+    words = spell(_DENIED.sub(" ", rest) if is_own and not sizes and "limit" not in lower else rest)
+    said, has_unit = set(words), bool(_UNIT.search(lower))
     if not (
         said & {"error", "sys", "stat"}
-        or (sizes and is_marked)
+        or (sizes and (said & _MARKS or "\u00b1" in plain(text)))
         or (said & _DRAWN and said & {*GLOBAL, "unity"})
         or _SPEAKS.search(lower)
+        or (is_own and has_unit)
         or (re.match(NAMED_FRACTION, lower) and GLOBAL.issuperset(words[:-1]))
     ):
         return
-    # What comes before the uncertainties describes the values, unless it is a negation or a term.
     first = next((i for i, word in enumerate(words) if word in _ERRORS), 0)
-    nearby = range(max(first - _LONGEST_NAME, 0), first)
+    line = " ".join(words)
+    clause = None if sizes else _NEW_CLAUSE.search(line)
+    cut = line.count(" ", 0, clause.start()) if clause else 0
+    if cut < first and _DRAWN.isdisjoint(words[:cut]):
+        words, first = words[cut:], first - cut
+    # In 'the global error of 5% includes that of TAA', the size is that of the global error.
+    if sizes and (
+        whole := re.match(r"(.*\b(global|sys)\b.* \d\S*)( which)? incl (?!in\b)\D+$", line)
+    ):
+        words = tuple(whole[1].split())
+    nearby = range(max(first - _LONGEST_NAME, 0), min(first, len(words)))
     start = max((i for i in nearby if words[i] in _OPENINGS), default=max(first - 1, 0))
-    earlier = GLOBAL | _DRAWN | {"not", "no", "excl", "extra", "incl", "unity", "uncorr", "corr"}
-    kept = [i for i, word in enumerate(words) if i >= start or word in earlier or i in nearby]
-    names, unread = _unknown(words[start:])
-    yield Sentence(text.strip(" ."), tuple(words[i] for i in kept), sizes, names, unread)
+    earlier = _EARLIER | ({"model"} if sizes else set())
+    kept = [word for i, word in enumerate(words) if i >= nearby.start or word in earlier]
+    has_unit |= bool(said & {"rel", "percent", "variance"})
+    sentence = Sentence(text.strip(" ."), tuple(kept), sizes, *_unknown(words[start:]), has_unit)
+    is_note = is_own and (_ORIGIN.search(lower) or (kept[-1:] and kept[-1] in _ERRORS))
+    method = _METHOD.search(tail := " ".join(words[start:]))
+    if method and sentence.says("stat|sys") and not (sizes or is_note):
+        yield _freed(sentence, _unknown(tail[: method.start()].split())[1])
+    else:
+        yield _freed(sentence, frozenset()) if is_note else sentence
+
+
+def _freed(sentence: Sentence, unread: frozenset[str]) -> Sentence:
+    """Pass over words that only say where the errors came from, except for those `unread`."""
+    if sentence.is_apart or sentence.is_within:
+        return sentence
+    altering = {
+        w for w in sentence.unread | sentence.names if RESCALES.match(w) or COUPLES.match(w)
+    }
+    words = tuple(word for word in sentence.words if sentence.sizes or word not in CAUSES)
+    return sentence._replace(words=words, names=frozenset(), unread=unread | altering)
 
 
 def _formula(match: re.Match[str]) -> str:

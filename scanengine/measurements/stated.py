@@ -22,7 +22,7 @@ from scanengine.measurements.sentences import (
     sentences,
 )
 from scanengine.measurements.sources import UncertaintySource, make_source, override, sized
-from scanengine.measurements.vocabulary import CAUSES, GLOBAL, spell
+from scanengine.measurements.vocabulary import CAUSES, GLOBAL, GLOBAL_CAUSES, spell
 from scanengine.study.observables import SourceSettings
 
 _DECIMAL = (
@@ -32,6 +32,8 @@ _ABSOLUTE = re.compile(
     rf"({_DECIMAL}) (?:[a-z]+ ){{0,3}}?(?<![gtm]ev )(?:uncertainty|error)\b"
     rf"|(?:unc\w+|errors?) (?:of|is|are) (?:about )?(?:\u00b1 )?({_DECIMAL})|{NAMED_FRACTION}"
 )
+_OF_ADDING = frozenset(("should", "must", "needs", "coming", "arising", "resulting", "originating"))
+_NAMES = {"lumi": "luminosity", "taa": "TAA", "br": "branching ratio", "beam": "beam"}
 
 
 class Doubt(StrEnum):
@@ -71,11 +73,10 @@ def read(series: Series) -> tuple[list[Statement], list[Sentence]]:
         "label": list(dict.fromkeys(split_remark(error.label)[1] for error in series.errors)),
         "record": [series.comment],
     }
-    is_own = all(error.form == "plain" for error in series.errors)
     for place, texts in prose.items():
         own: list[Statement] = []
-        spoken = (each for text in texts if text for each in sentences(text))
-        for sentence in map(Sentence.as_own_note, spoken) if is_own else spoken:
+        is_own = place == "description" and not series.is_published
+        for sentence in (s for text in texts if text for s in sentences(text, is_own)):
             # A record's comment is mostly an abstract, whose results have errors of their own.
             if place != "record" or _is_about_tables(sentence):
                 stated = [] if sentence.is_within else list(_in_sentence(sentence, place))
@@ -125,11 +126,18 @@ def _in_sentence(sentence: Sentence, place: str) -> Iterator[Statement]:
     name, is_global = "luminosity" if causes == {"lumi"} else "global", sentence.is_global
     is_apart = sentence.is_apart or sentence.says("also|separately")
     # By custom, what is called global is quoted beside the errors and not within them.
-    by_custom = sentence.says("global|type c") and not sentence.says(r"incl|represents?|due to")
+    by_custom = sentence.says("global|type c") and not sentence.says(
+        r"incl|represents?|due to|part of|into account|(?<!be )(?<!in )quadrature"
+    )
     is_named = place != "description" or sentence.says("error|sys")
-    is_plain = is_named and not (sentence.unread or sentence.says("uncorr|ptp|only"))
+    is_odd = sentence.says(r"uncorr|ptp|only|model|cancels?|(at|up) (most|to)|than|below")
+    is_plain = is_named and not (is_odd or sentence.unread - _OF_ADDING)
+    # Each of several sizes may have a cause of its own, as in 'luminosity (2%) and TAA (5%)'.
+    named = [word for word in sentence.words if word in GLOBAL_CAUSES]
+    is_paired = 1 < len(set(named)) == len(named) == len(sentence.sizes)
+    is_paired &= not sentence.says(r"or|between|rang\w+|var\w+|total")
     doubts = {
-        Doubt.SIZES: len(sentence.sizes) > 1,
+        Doubt.SIZES: len(sentence.sizes) > 1 and not is_paired,
         Doubt.CORRELATION: is_apart and not (is_global and is_plain),
         Doubt.MEANING: not (is_global and is_plain),
         Doubt.SCOPE: place == "record"
@@ -140,7 +148,11 @@ def _in_sentence(sentence: Sentence, place: str) -> Iterator[Statement]:
         may_sum_up = is_plain and CAUSES.isdisjoint(sentence.words)
         may_sum_up &= not (is_global or is_apart or sentence.says("corr|ref"))
         doubt = next(filter(doubts.get, doubts), None)
-        yield Statement(name, sentence.text, sentence.sizes, is_global, doubt, may_sum_up)
+        each = [(name, sentence.sizes)]
+        if is_paired:
+            each = [(_NAMES[c], (size,)) for c, size in zip(named, sentence.sizes, strict=True)]
+        for label, sizes in each:
+            yield Statement(label, sentence.text, sizes, is_global, doubt, may_sum_up)
     for match in _ABSOLUTE.finditer(plain(sentence.text)):
         size = re.sub(r"(x|times|\*|cdot)10", "e", match[match.lastindex or 0].replace(" ", ""))
         yield Statement(name, sentence.text, (float(size),), is_global, Doubt.UNIT)

@@ -16,12 +16,14 @@ _TERMS = {
     "stat": r"y?stat(?!es?\b|ed|ing|ement|us|ion|ic\b)\w*",
     "total": r"tot(al)?|combined",
     "quadrature": r"quad(rat\w*)?|sum(med|ming)?|add(ed|ing)",
-    "uncorr": r"(un|non|not) ?cor(r|r?el\w*)?",
+    "uncorr": r"(un|non|not?) ?cor(r|r?el\w*)?",
     "fullcorr": r"(fully?|totally|completely) cor(r|r?el\w*)?",
     "corr": r"cor|corr|corr?elated|correl",
-    "ptp": r"(point|pt|bin|p) ?(to|by) ?(point|pt|bin|p)|ptp|p p(?= sys)|random",
+    "ptp": r"(point|pt|bin|p) ?(to|by) ?(point|pt|bin|p)|ptp|p p(?= sys)"
+    r"|random(?!( (?!err|unc|sys|and)[a-z]))",
     "global": r"glob\w*|overall|common|(p ?t|bin) independent",
-    "calibration": r"(energy|momentum|mass|p ?t|jet) scale|\w*calib\w*",
+    "calibration": r"\w*calib\w*|(energy|momentum|mass|p ?t|jets?|met|muon|electron|photon|lepton"
+    r"|tau|em|hadronic) scale",
     "qcd": r"(qcd|renormali[sz]ation|factori[sz]ation) scales?|scale (variation|choice)s?",
     "scale": r"scal(e|ing)( factor)?",
     "lumi": r"lumi\w*",
@@ -31,11 +33,11 @@ _TERMS = {
     "beam": r"beam( energy| polari\w+)?|polari[sz]ation(?= (error|unc))",
     "fd": r"feed ?down",
     "ref": r"references?|baseline",
-    "rel": r"rel(ative)?|fractional",
+    "rel": r"rel(ative)?|fractional|respect(?= to)",
     "percent": r"pct|per ?cent(ages?)?",
-    "incl": r"incl(ud\w+)?|contain\w*|compris\w+|consist(s|ing)?|combines?|dominated",
+    "incl": r"incl(ud\w+)?|contain\w*|compris\w+|consist(s|ing)?|combines?|dominated|accounts for",
     "excl": r"excl(ud\w+)?|without|w o|wo|except|omit\w*|neglect\w*|ignor\w+",
-    "extra": r"addition(al(ly)?)?|further|extra",
+    "extra": r"addition(al(ly)?)?|further|extra|another|remaining",
 }
 _TERM = re.compile(
     r"\b(?:" + "|".join(f"(?P<{term}>{forms})" for term, forms in _TERMS.items()) + r")\b"
@@ -60,18 +62,18 @@ GLOBAL = GLOBAL_CAUSES | _set("global norm scale fullcorr")
 SORTS = _set("sys stat total type class a b c uncorr corr ptp global scale norm fullcorr rel")
 # Causes whose effect changes from bin to bin.
 CAUSES = _set("""
-    acc acceptance alignment background backgrounds bg bkg bkgd calibration closure cocktail
-    contamination correction corrections cut cuts detector eff efficiencies efficiency extraction
-    extrapolation fake fakes fd final fit fits fitting fragmentation fsr generator hadronisation
-    hadronization id identification isolation isr jec jer jes jet jets matching material mc mcstat
-    method model np pdf pid pile pileup prior purity qcd radiation reco reconstruction resolution
-    response selection shape signal state subtraction track tracking trigger ue unfold unfolding
-    vertex yield
+    acc acceptance alignment background backgrounds bg binning bkg bkgd calibration closure cocktail
+    composition contamination correction corrections cut cuts detector eff efficiencies efficiency
+    extraction extrapolation fake fakes fd fit fits fitting fragmentation fsr generator
+    hadronisation hadronization id identification isolation isr jec jer jes jet jets matching
+    material mc mcstat method model nonflow np pdf pid pile pileup prior purity qcd radiation reco
+    reconstruction regularisation regularization resolution response secondaries selection shape
+    signal state subtraction tagging track tracking trigger ue unfold unfolding vertex yield
 """)
 # What a label may say besides: the collision system, the value, x, and how terms are joined.
 NEUTRAL = _set("""
-    aa au auau cl cu d data incl excl no not p pa pb pbpb plus pp ppb pt quadrature ref source
-    sources t value values with xe
+    aa au auau cl cu d data final incl excl no not p pa pb pbpb plus point points pp ppb pt
+    quadrature ref source sources t value values with xe
 """) | frozenset(f"{LOW}|{HIGH}".split("|"))
 FILLER = _set("""
     y e dy ey error sigma delta std sd var variance exp experimental pm abs absolute percent the on
@@ -79,31 +81,46 @@ FILLER = _set("""
 """)
 # The words of a caption that say how errors were found, drawn or listed, and nothing more.
 CAPTION = FILLER | _set("""
-    account computed considered derived determined into obtained relevant section taken
-    a about above across all along also an applies apply approximately are around as assigned
-    associated asymmetric at attached be been below between bin bins black blue both bottom bounds
-    bracket brackets but by can caps cases circles clarity closed colored coloured column columns
-    component components contribution contributions correspond corresponding corresponds curve
-    curves dark dashed data denote denoted denotes depict depicted depicts described detailed
-    details different discussed displayed dotted drawn each either empty entry estimated evaluated
-    fig figure figures filled first followed for function give given gives gray green grey has
-    hatched have here horizontal indicate indicated indicates individual inner is it its larger last
-    latter left less light line lines listed lower main marker markers measured measurement
-    measurements negligible one ones only open or order other outer panel panels paper per plot
-    plots plotted point points presented provided quoted rectangles red refer refers reflect
-    reflects reported represent represented representing represents respective respectively result
-    results right second see separate separately set shaded shadowed show showing shown shows size
-    sizes small smaller solid source sources squares stand stands symbol symbols symmetric table
-    tables text than that their there these they thick thin third this those three together top two
-    typical typically upper value values varies vary vertical visible was well were when where
-    whereas which while width with within yellow
+    a about above account accuracy across all almost alone along also always an anywhere appear
+    appears applied applies apply approximately arbitrary are area areas around arrows as assigned
+    associated asymmetric at attached attributed available axis be because been being below between
+    bin bins black blue both bottom bounds bracket brackets breakdown broken but by can cancel
+    cancels caps cases center centre circles clarity classified closed colored coloured column
+    columns comparable compared component components computed considered contribution contributions
+    correspond corresponding corresponds curly curve curves cyan dark dashed data decomposed denote
+    denoted denotes depict depicted depicts derived described detail detailed details determined
+    diamonds differ difference differences different discussed discussion display displayed displays
+    do does dominant dominate dominates dotted downward draw drawn each either empty entry estimated
+    evaluated explained fig figure figures filled first follow followed following follows for found
+    function generally give given gives gray green grey grouped has hatched have height here hidden
+    hollow horizontal horizontally how however if illustrate illustrated illustrates indicate
+    indicated indicates indicating individual inner inset into is it its itself just larger largest
+    last latter left legend less lie light line lines list listed lists lower magenta main mainly
+    mark marked marker markers may measured measurement measurements most mostly much near
+    negligible next note now numbers obscured obtained often one ones only open or orange order
+    other others otherwise our out outer outlined panel panels paper parentheses part partially
+    partly parts per plot plots plotted point points possible precision present presented primarily
+    provided publication published pure purely purple quantities quantity quote quoted rectangle
+    rectangles rectangular red refer refers reflect reflects region regions relevant report reported
+    represent represented representing represents respective respectively result results right rms
+    rounded row rows second section see seen separate separated separately set shade shaded shading
+    shadow shadowed shadows show showing shown shows significant similar similarly since sizable
+    size sizes slightly small smaller so solid some sometimes source sources split squares stand
+    stands summarised summarized supplemental surrounding symbol symbols symmetric symmetrised
+    symmetrized table tables tabulated taken text than that their them then there therefore these
+    they thick thickness thin third this those three thus tick ticks together too top transparent
+    two type typical typically under unity unless upper upward used usually value values variation
+    variations varies various vary vertical very via visibility visible was we well were when where
+    whereas which while whiskers whose width will with within would yellow zero
 """)
 TERMS = frozenset(_TERMS)
 # How the words begin that call a number something else than one standard deviation.
 RESCALES = re.compile(
     r"doubl|hal[fv]|twice|times|factor|multipl|divid|scaled|inflat|(over|under)estim|(per)?mille"
-    r"|ppm|sq|log|fwhm|(full)?width|full$|unit|ratio|frac|perc|pr?c$|variance|confidence"
+    r"|ppm|sq|log|fwhm|(full)?width|full$|unit|ratio|frac|perc|pr?c$|variance|confidence|smooth"
 )
+# How the words begin that tie bins together.
+COUPLES = re.compile(r"same|equal|move|shift|coheren|independent|cov|correlation|matri|share|anti")
 
 
 @lru_cache(maxsize=4096)

@@ -25,14 +25,14 @@ from tests.measurements.by_hand import (
     ("errors", "expected"),
     [
         (
-            {"Sys. A": 0.02, "Sys. B": 0.03, "Sys. C": 0.05, "scale": 0.04},
-            4e-4 * np.eye(3) + smooth(0.03) + full(0.05) + full(0.04),
+            {"Sys. A": 0.02, "Sys. B": 0.03, "Sys. C": "5%", "scale": "4%"},
+            4e-4 * np.eye(3) + smooth(0.03) + full(0.05 * Y) + full(0.04 * Y),
         ),
         ({"syslo": 0.04, "syshi": 0.06}, smooth(0.05)),
         ({"Upper sys. error": 0.06, "Lower sys. error": 0.04}, smooth(0.05)),
         ({"sys (low)": 0.04, "sys (high)": 0.06}, smooth(0.05)),
-        ({"TAAUp": 0.06, "TAADown": 0.04}, full(0.05)),
-        ({"type C +": 0.06, "type C -": 0.04}, full(0.05)),
+        ({"TAAUp": "6%", "TAADown": "4%"}, full(0.05 * Y)),
+        ({"type C +": "6%", "type C -": "4%"}, full(0.05 * Y)),
         ({"sys low pT": 0.03, "sys high pT": 0.04}, smooth(0.05)),
         ({"sys. [%]": 10}, smooth(0.1 * Y)),
         ({"sys_low (%)": 8, "sys_high (%)": 12}, smooth(0.1 * Y)),
@@ -41,9 +41,10 @@ from tests.measurements.by_hand import (
         ({"x_err": 5, "sys": 0.05}, smooth(0.05)),
         ({"sys": 0.05, "sys,JES": 0.03, "sys,unfolding": 0.04}, smooth(0.05)),
         ({"total": 0.005}, smooth(0.005)),
-        ({"total sys": 0.02, "lumi": 0.04}, smooth(0.02) + full(0.04)),
-        ({"total sys (excl. lumi)": 0.05, "lumi": 0.04}, smooth(0.05) + full(0.04)),
-        ({"total sys (incl. lumi)": 0.05, "lumi": 0.04}, smooth(0.03) + full(0.04)),
+        ({"total sys": "2%", "lumi": "4%"}, smooth(0.02 * Y) + full(0.04 * Y)),
+        ({"total sys (excl. lumi)": "5%", "lumi": "4%"}, smooth(0.05 * Y) + full(0.04 * Y)),
+        ({"total sys (incl. lumi)": "5%", "lumi": "4%"}, smooth(0.03 * Y) + full(0.04 * Y)),
+        ({"sys,trigger normalisation": "5%"}, full(0.05 * Y)),
         ({"total sys": 0.05, "sys,uncorr": 0.03}, smooth(0.04) + 9e-4 * np.eye(3)),
     ],
     ids=lambda case: "|".join(case) if type(case) is dict else "",
@@ -77,8 +78,8 @@ def test_a_column_that_was_pasted_under_two_labels(covariance, measure):
     sizes = np.array([0.01, 0.03, 0.02])
     errors = dict.fromkeys(("stat", "sys"), sizes.tolist())
     found = readings(lambda own: covariance(errors, own))
-    assert_allclose(found, [np.diag(sizes**2), np.diag(sizes**2) + smooth(sizes)])
-    assert_allclose(measure(as_csv(errors)).covariance, found[1])
+    assert_allclose(found, [np.diag(sizes**2), smooth(sizes), np.diag(sizes**2) + smooth(sizes)])
+    assert_allclose(measure(as_csv(errors)).covariance, found[2])
 
 
 def test_a_scale_of_the_statistical_errors_size_is_another_error(covariance):
@@ -90,7 +91,7 @@ def test_a_scale_of_the_statistical_errors_size_is_another_error(covariance):
 def test_an_error_that_may_be_listed_twice(covariance):
     sizes = [0.01, 0.02, 0.03]
     found = readings(lambda own: covariance({"stat": sizes, "sys. (uncorr.)": sizes}, own))
-    assert_allclose(found, [np.diag(np.square(sizes)) * count for count in (1, 2)])
+    assert_allclose(found, [np.diag(np.square(sizes)) * count for count in (1, 1, 2)])
 
 
 def test_a_global_box_around_one_is_not_dropped(measure):
@@ -102,11 +103,42 @@ def test_a_global_box_around_one_is_not_dropped(measure):
     assert_allclose([found[0], found[-1]], [STAT, STAT + full(0.1 * Y)])
 
 
-def test_a_scale_that_is_one_number_may_be_a_fraction(measure):
-    values = np.array([0.6, 1.0, 1.8])
-    text = as_yaml({"stat": 0.01, "TAA": 0.034}, values=values.tolist())
-    found = readings(lambda own: measure(text, name="t.yaml", errors=own).covariance)
-    assert_allclose(found[2:5], [STAT + full(s) for s in (0.034, 0.034 * values, 3.4e-4 * values)])
+@pytest.mark.parametrize("label", ["TAA", "sys,global", "lumi"])
+@pytest.mark.parametrize("values", [[0.6, 1.0, 1.8], [0.44, 0.5, 0.56]])
+def test_a_scale_that_is_one_number_may_be_a_fraction(covariance, label, values):
+    found = readings(lambda own: covariance({label: 0.034}, own, values=values))
+    sizes = 0.034, 0.034 * np.array(values), 3.4e-4 * np.array(values)
+    assert_allclose(found, [STAT + full(size) for size in sizes])
+
+
+def test_one_number_may_be_a_rounded_share_of_the_values(covariance):
+    assert_allclose(covariance({"lumi": 0.01}, values=[0.52, 0.55, 0.57]), STAT + full(0.01))
+
+
+def test_a_minor_error_of_taa_that_is_one_number_is_a_fraction_with_a_warning(load):
+    text = as_yaml({"stat": 0.002, "sys": 0.012, "sys TAA": 0.0087})
+    data = load(text, name="t.yaml")
+    assert_allclose(data.sources[-1].shift, 0.0087 * Y)
+    assert "taken as a fraction" in data.warnings[0]
+    data = load(text, name="t.yaml", errors={"sys TAA": {"given_as": "absolute"}})
+    assert_allclose(data.sources[-1].shift, 0.0087)
+    assert not data.warnings
+
+
+@pytest.mark.parametrize("name", ["t.yaml", "plain.csv"])
+@pytest.mark.parametrize("label", ["sys_old", "sys_v2", "sys (prelim.)", "sysNew", "sys_2018"])
+def test_two_versions_of_an_error_are_not_added(measure, name, label):
+    text = FORMATS[name]({"stat": 0.01, "sys": 0.03, label: 0.04})
+    found = readings(lambda own: measure(text, name=name, errors=own).covariance)
+    assert_allclose(found, [STAT + smooth(size) for size in (0.03, 0.04, 0.05)])
+
+
+def test_labels_that_say_more_than_is_needed(covariance, measure):
+    sizes = np.array([0.01, 0.05, 0.09])
+    assert_allclose(covariance({"fully correlated": sizes.tolist()}), STAT + full(sizes))
+    assert_allclose(covariance({"sys,muon scale": sizes.tolist()}), STAT + smooth(sizes))
+    assert_allclose(covariance({"sys": 0.03, "sys,ZYAM": 0.04}), STAT + smooth(0.05))
+    assert_allclose(measure(as_yaml({"stat (kaons)": 0.01}), name="t.yaml").covariance, STAT)
 
 
 def test_bounds_may_stand_for_an_error(measure):
@@ -165,7 +197,7 @@ def test_two_sides_that_are_each_asymmetric(measure):
         {"sys": 0.01, "sys,everything": [0.05, 0.02, 0.09]},
         {"global": [0.01, 0.05, 0.09]},
         {"lumi uncorr": "5%"},
-        {"sys,background normalisation": "5%"},
+        {"sys,background normalisation": [0.04, 0.02, 0.03]},
         {"stat,smoothed": 0.02},
         {"error": 0.02},
         {"sys,fit": 0.02, "sys,tracking": 0.02, "sys,method": 0.03},
@@ -200,7 +232,7 @@ def test_an_error_that_may_hold_another_is_asked_about(covariance, part, whole):
 @pytest.mark.parametrize(
     ("errors", "expected"),
     [
-        ({"sys": 0.03, "sys,TAA+lumi": 0.05}, smooth(0.03) + full(0.05)),
+        ({"sys": 0.02, "sys,TAA+lumi": "5%"}, smooth(0.02) + full(0.05 * Y)),
         ({"sys (signal)": 0.04, "sys (signal+model)": 0.03}, smooth(0.05)),
         ({"total correlated": 0.05}, smooth(0.05)),
         ({"sys (p+p)": 0.03, "sys (p+Pb)": 0.04}, smooth(0.05)),

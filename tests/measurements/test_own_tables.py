@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from scanengine.errors import InputError
+from scanengine.formats.jetscape import write_data
 from tests.measurements.by_hand import STAT, X, Y, as_yaml, full, readings, smooth
 
 SYS = np.array([0.03, 0.05, 0.04])
@@ -51,9 +52,16 @@ def test_a_label_may_repeat_the_name_and_unit_of_the_value(typed, header):
         "errors from the fit",
         "errors propagated from Fig.1",
         "luminosity 27 pb-1",
+        "no global uncertainty",
+        "without luminosity errors",
+        "errors are absolute, not relative",
+        "errors are not in percent",
+        "sys does not include stat",
+        "centrality in %",
+        "relative yield of kaons",
     ],
 )
-def test_a_comment_on_where_the_errors_came_from_needs_no_answer(typed, comment):
+def test_a_comment_on_what_changes_nothing_needs_no_answer(typed, comment):
     assert_allclose(typed("x,y,stat,sys", 0.01, SYS, comment=comment), BOTH)
 
 
@@ -70,6 +78,20 @@ def test_a_comment_on_where_the_errors_came_from_needs_no_answer(typed, comment)
         ("the systematic error is the same for all points", BOTH),
         ("the trigger error is not included", BOTH),
         ("lumi: 0.05", BOTH + full(0.05 * Y)),
+        ("no correlations between bins", STAT + np.diag(SYS**2)),
+        ("y and stat in mb, sys in nb", BOTH),
+        *[
+            (unit, np.diag((1e-4 * Y) ** 2) + smooth(SYS * Y / 100))
+            for unit in (
+                "errors (%)",
+                "sys: %",
+                "last two columns in percent",
+                "units: GeV, 1, %, %",
+                "[%]",
+                "columns 3 and 4 are relative",
+                "errors from the paper [%]",
+            )
+        ],
     ],
 )
 def test_a_comment_that_alters_the_errors_is_asked_about(typed, comment, expected):
@@ -128,6 +150,66 @@ def test_a_shared_word_that_rescales_the_errors_is_no_name(typed, word):
         typed(f"x,y,stat_{word},sys_{word}", 0.01, SYS)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,stat,sys\n1,5,1,2  # errors in %\n2,6,1,2",
+        "x,y,stat,sys  # errors in %\n1,5,1,2\n2,6,1,2",
+        "x y stat sys\n# all errors in %\n1 5 1 2\n2 6 1 2",
+    ],
+)
+def test_a_unit_is_found_in_any_comment(measure, text):
+    with pytest.raises(InputError, match="the errors are percentages"):
+        measure(text)
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("x,y,stat,sys,total", (1.7 * Y,)),
+        ("x,y,stat,sys,total", (Y + 0.01 + SYS,)),
+        ("x,y,stat,sys,charm,beauty,total", (0.1 * Y, 0.02 * Y, 0.12 * Y)),
+    ],
+)
+def test_a_total_that_is_no_error_is_asked_about(typed, header, columns):
+    others = dict.fromkeys(header.split(",")[4:-1], "ignore")
+    found = readings(lambda own: typed(header, 0.01, SYS, *columns, errors=own | others))
+    assert_allclose(found[0], BOTH)
+
+
+@pytest.mark.parametrize(("header", "size"), [("x,y,total", 2), ("x,y,total yield", 0.1)])
+def test_a_total_yield_is_not_taken_for_the_only_error(typed, header, size):
+    with pytest.raises(InputError, match="may or may not be an uncertainty"):
+        typed(header, size * Y)
+
+
+def test_a_total_that_its_parts_explain_may_be_large(typed):
+    assert_allclose(typed("x,y,stat,total", 0.6, 0.65), 0.36 * np.eye(3) + smooth(0.25))
+
+
+def test_an_unknown_word_on_similar_numbers_may_mark_a_revision(typed):
+    found = readings(lambda own: typed("x,y,stat,sys,sys_anna", 0.01, SYS, 1.1 * SYS, errors=own))
+    assert_allclose(found[:2], [BOTH, STAT + smooth(1.1 * SYS)])
+
+
+@pytest.mark.parametrize("size", [0.03, 0.05 * Y])
+def test_a_flat_error_of_unknown_cause_is_systematic(typed, size):
+    assert_allclose(typed("x,y,stat,sys_foo", 0.01, size), STAT + smooth(size))
+    assert_allclose(
+        typed("x,y,stat,sys,sys_foo", 0.01, 0.02, size), STAT + smooth(0.02) + smooth(size)
+    )
+
+
+def test_a_constant_scale_error_is_absolute_unless_it_is_too_small(measure, tmp_path):
+    values = np.array([0.2, 0.5, 0.9])
+    write_data(tmp_path / "Data.dat", values, {"stat": 0.01, "TAA": 0.034}, x=X)
+    assert_allclose(measure(name="Data.dat").covariance, STAT + full(0.034))
+    rows = "x,y,stat,TAA\n1,{},0.01,0.034\n2,{},0.01,0.034\n3,{},0.01,0.034".format
+    assert_allclose(measure(rows(*values)).covariance, STAT + full(0.034))
+    found = readings(lambda own: measure(rows(*100 * values), errors=own).covariance)
+    assert_allclose(found[1], STAT + full(3.4 * values))
+
+
 def test_pt_err_is_an_error_of_x(typed):
     assert_allclose(typed("x,y,stat,pt_err", 0.01, 0.25), STAT)
 
@@ -142,10 +224,10 @@ def test_a_submission_is_found_however_its_name_is_cased(measure, tmp_path, name
 
 
 def test_a_second_question_on_a_label_says_how_to_keep_the_first_answer(load):
-    table = "x,y,stat,global\n1,0.0004,0.003,0.002\n2,0.0008,0.003,0.002\n3,0.006,0.003,0.002"
+    table = as_yaml({"stat": 0.01, "global": [0.9, 0.1, 0.7]})
     with pytest.raises(InputError, match="Paste the line") as first:
-        load(table)
+        load(table, name="t.yaml")
     assert "Two answers" not in str(first.value)
     with pytest.raises(InputError, match="Two answers on one label join"):
-        load(table, errors={"global": {"given_as": "absolute"}})
-    load(table, errors={"global": {"given_as": "absolute", "treatment": "full"}})
+        load(name="t.yaml", errors={"global": {"given_as": "absolute"}})
+    load(name="t.yaml", errors={"global": {"given_as": "absolute", "treatment": "full"}})

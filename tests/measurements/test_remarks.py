@@ -66,15 +66,15 @@ def test_the_description_is_found_wherever_it_stands(measure, tmp_path):
     ("errors", "words", "expected"),
     [
         ({"sys": 10}, {}, [smooth(0.1 * Y), smooth(10), 0]),
-        ({"global": 0.9}, {}, [full(0.009 * Y), full(0.9), full(0.9 * Y), 0]),
+        ({"global": 0.9}, {}, [full(0.9), full(0.9 * Y), full(0.009 * Y)]),
         ({"sys (%)": 0.2}, {}, [smooth(0.002 * Y), smooth(0.2)]),
         ({"sys (%)": 10}, {"title": "v2 (%)"}, [smooth(0.1 * Y), smooth(10)]),
         ({"rel. sys.": 0.1}, {}, [smooth(0.1 * Y), smooth(0.001 * Y), smooth(0.1)]),
         ({"$p_T$ error": 0.1}, {}, [0, 0.01 * np.eye(3), smooth(0.1), full(0.1)]),
         (
-            {"total sys": 0.05, "lumi": 0.04},
+            {"total sys": "5%", "lumi": "4%"},
             {},
-            [smooth(0.03) + full(0.04), smooth(0.05) + full(0.04)],
+            [smooth(size * Y) + full(0.04 * Y) for size in (0.03, 0.05)],
         ),
         (
             {"sys high": 0.06, "tracking low": 0.04},
@@ -200,11 +200,50 @@ def test_words_that_are_not_understood_are_asked_about(covariance, errors, descr
         "Errors are in per mille.",
         "The covariance matrix is given in Table 5.",
         "The last point is an upper limit.",
+        "Errors (%) are listed.",
+        "The systematic uncertainty of the subtraction is listed in a separate table.",
+        "A second systematic uncertainty comes from the extrapolation.",
+        "The systematic errors are obtained by doubling those listed.",
+        "The luminosity uncertainty does not cancel in the ratio.",
+        "The efficiency uncertainty cancels and the normalisation uncertainty is shown as a box.",
+        "The boxes show uncorrelated systematic uncertainties and the band the correlated ones.",
+        "The 2% global uncertainty is part of the systematic error.",
+        "The 2% global uncertainty has been added in quadrature to the systematic errors.",
+        "The theory curve has a 10% normalisation uncertainty.",
+        "The global uncertainty is at most 12%.",
+        "An uncertainty of 5% accounts for the luminosity.",
     ],
 )
 def test_a_remark_that_the_labels_do_not_account_for_is_asked_about(covariance, words):
     found = readings(lambda own: covariance({"sys": 0.05}, own, description=words))
-    assert_allclose(found[0], STAT + smooth(0.05))
+    assert any(np.allclose(each, STAT + smooth(0.05)) for each in found)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Statistical errors are often hidden by the symbols.",
+        "The systematic errors were estimated by varying the cuts and repeating the analysis.",
+        "The ratio is consistent with unity within uncertainties.",
+        "A systematic study of binary scaling.",
+        "The luminosity uncertainty cancels in the ratio.",
+        "Yield divided by TAA, with statistical and systematic errors.",
+        "The statistical errors are uncorrelated between bins.",
+        "The systematic errors are partially correlated between bins.",
+        "Bars show uncorrelated errors, and boxes correlated ones.",
+        "The errors correspond to one standard deviation.",
+        "The systematic uncertainty of about 8% includes tracking.",
+    ],
+)
+def test_a_remark_that_changes_nothing_is_accepted(covariance, words):
+    assert_allclose(covariance({"sys": 0.05}, description=words), STAT + smooth(0.05))
+
+
+def test_each_global_cause_takes_its_own_size(covariance):
+    words = "The uncertainties of the luminosity (2.3%) and of TAA (5%) are not included."
+    assert_allclose(covariance({}, description=words), STAT + full(0.023 * Y) + full(0.05 * Y))
+    words = "The global uncertainty of 12% includes those of TAA and the luminosity."
+    assert_allclose(covariance({}, description=words), STAT + full(0.12 * Y))
 
 
 @pytest.mark.parametrize(
