@@ -10,7 +10,7 @@ from scanengine.arrays import Bools
 from scanengine.formats.series import Series
 from scanengine.formats.text import quoted
 from scanengine.measurements import labels, magnitudes
-from scanengine.measurements.questions import Question, as_yaml, setting, treatments
+from scanengine.measurements.questions import Question, holding, setting, treatments
 from scanengine.measurements.sources import UncertaintySource, quadrature
 from scanengine.measurements.totals import is_statistics, is_their_sum
 from scanengine.measurements.vocabulary import CAUSES, GLOBAL_CAUSES, RESCALES
@@ -27,6 +27,9 @@ def ask_about_label(
     name, said, value = source.label, set(labels.words(source.label)), series.value
     unknown, is_systematic = labels.unknown_words(name), bool(said & {"sys", "corr", "b"})
     stat = [other for other in others if labels.words(other.label) == ("stat",)]
+    has_pointwise = any(
+        s.treatment == "uncorrelated" or s.kind in ("total", "unspecified") for s in others
+    )
     found, readings = "", treatments(name)
     if source.kind == "unclear":
         found = "does not say how it correlates"
@@ -39,7 +42,7 @@ def ask_about_label(
         spread = 1.1 if is_mixed else np.inf if is_sure else 2
         if not magnitudes.is_one_fraction(source.shift, value, used, spread):
             found = "is called global, but is not one fraction of the values"
-    elif source.kind == "other" and not is_systematic and not any(map(_is_pointwise, others)):
+    elif source.kind == "other" and not is_systematic and not has_pointwise:
         found = "may hold the statistical error, as no other does"
         readings = dict(list(readings.items())[:2])
     elif source.kind == "other" and not labels.is_generic(name) and not (said & CAUSES):
@@ -64,10 +67,6 @@ def ask_about_label(
         yield Question(f"{quoted(name)} {found}", readings | (ignored if others else {}))
 
 
-def _is_pointwise(source: UncertaintySource) -> bool:
-    return source.treatment == "uncorrelated" or source.kind in ("total", "unspecified")
-
-
 def _exceeds(whole: UncertaintySource, parts: Sequence[UncertaintySource], used: Bools) -> bool:
     """Tell whether `whole` is large enough to hold `parts`, allowing for rounding."""
     return bool((quadrature(parts, len(used)) <= 1.1 * abs(whole.shift))[used].all())
@@ -76,8 +75,7 @@ def _exceeds(whole: UncertaintySource, parts: Sequence[UncertaintySource], used:
 def _holding(whole: str, parts: list[str]) -> dict[str, str]:
     held = {f"it holds {' and '.join(map(quoted, parts))}": parts}
     held |= {f"it holds only {quoted(part)}": [part] for part in parts if 1 < len(parts) < 8}
-    held["it is a further error"] = []
-    return {why: setting(whole, f"{{includes: {as_yaml(own)}}}") for why, own in held.items()}
+    return holding(whole, held | {"it is a further error": []})
 
 
 def ask_about_a_sum(

@@ -233,11 +233,7 @@ class Interpretation:
 
     def _unit(self, column: Column, columns: Sequence[Column], may_ask: bool) -> GivenAs:
         """Return what the label says that the numbers are, and ask if it could be otherwise."""
-        label, value, is_hepdata = (
-            column.labels[0],
-            self.series.value,
-            column.form in ("hepdata", "neighbour"),
-        )
+        label, value, is_hepdata = column.labels[0], self.series.value, self.series.is_published
         word = labels.variance_word(label)
         if word == "variance" or (word and not is_hepdata and labels.is_generic(column.name)):
             return "variance"
@@ -246,11 +242,8 @@ class Interpretation:
         if not (column.bare & self.used & (abs(column.plus) > 0)).any():
             return "percent" if is_percent else "absolute"
         if any(labels.says_percent(other) != is_percent for other in column.labels):
-            raise self.entry.error(
-                "data",
-                f"only one side of {quoted(column.name)} is in percent",
-                f"Give both one unit in {self.file}.",
-            )
+            found = f"only one side of {quoted(column.name)} is in percent"
+            raise self.entry.error("data", found, f"Give both one unit in {self.file}.")
         if is_percent:
             # HEPData's bare numbers are absolute by its format, whatever the label says.
             others = [c.shift(value) for c in columns if not labels.says_percent(c.labels[0])]
@@ -271,11 +264,16 @@ class Interpretation:
             found = "may be no standard deviation (give `factor` for a multiple of one)"
         elif column.encloses(value, self.used):
             units, found = ["bounds", "absolute"], "could be an error, or an end of the error bar"
-        elif labels.kind_of(column.name) in labels.GLOBAL_KINDS and self._is_box(column, columns):
-            if self._is_minor_overlap(column, columns):
+        elif self._is_box(column, columns):
+            # T_AA divides the values, so one number is its relative error. Ask all the same if it
+            # leads the errors of a HEPData table. A campaign's copies are to load as they stand.
+            size = (abs(column.shift(value)) * np.fmax(abs(value), 1))[self.used]
+            others = [c.shift(value) for c in columns if labels.kind_of(c.name) == "other"]
+            is_minor = is_hepdata and any((size < abs(other[self.used])).all() for other in others)
+            if "taa" in labels.words(column.name) and (is_minor or column.form == "jetscape"):
                 self.warnings.append(
-                    f"{self.file}: {quoted(label)} is one number in all rows, so it is taken as a "
-                    "fraction of the values. `given_as` confirms or changes that."
+                    f"{self.file}: {quoted(column.name)} is one number in all rows, so it is taken "
+                    "as a fraction of the values. `given_as` confirms or changes that."
                 )
                 return "fraction"
             units = ["absolute", "fraction", "percent"]
@@ -285,26 +283,16 @@ class Interpretation:
         return units[0] if units else "absolute"
 
     def _is_box(self, column: Column, columns: Sequence[Column]) -> bool:
-        """Tell whether a global error may be the box that a figure draws around 1."""
-        value = self.series.value
-        shift = column.shift(value)
-        if column.form == "plain":  # Its numbers are absolute, but no scale is known to 0.5%.
-            is_open = abs(shift).max() < 0.005 * np.nanmax(abs(value))
-        else:
-            is_open = self.series.is_published or bool(self.series.doi)
-        return is_open and magnitudes.is_level(shift, value, [c.plus for c in columns])
-
-    def _is_minor_overlap(self, column: Column, columns: Sequence[Column]) -> bool:
-        """Tell whether this is the error of T_AA, and another systematic one is larger.
-
-        T_AA divides the values, so one number can only be its relative error.
-        """
-        value, used = self.series.value, self.used
-        size = abs(column.shift(value, "fraction"))
-        others = (c.shift(value) for c in columns if labels.kind_of(c.name) == "other")
-        size = np.maximum(size, abs(column.shift(value)))[used]
-        is_overlap = column.form != "plain" and "taa" in labels.words(column.name)
-        return is_overlap and any((size < abs(other[used])).all() for other in others)
+        """Tell whether this is a global error that may be the box which a figure draws around 1."""
+        series, shift = self.series, column.shift(self.series.value)
+        if labels.kind_of(column.name) not in labels.GLOBAL_KINDS:
+            return False
+        is_open = series.is_published or bool(series.doi)
+        # A plain table's numbers are absolute, but no scale is known to 0.5%.
+        is_open |= column.form == "plain" and abs(shift).max() < 0.005 * np.nanmax(
+            abs(series.value)
+        )
+        return is_open and magnitudes.is_level(shift, series.value, [c.plus for c in columns])
 
     def _ask_about_sizes(
         self,

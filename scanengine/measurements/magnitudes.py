@@ -52,7 +52,7 @@ def implausible(
 
 def _last_digits(numbers: Floats) -> Floats:
     exponents = [Decimal(f"{each:.6g}").normalize().as_tuple().exponent for each in numbers]
-    return 10.0 ** np.array(exponents, dtype=float)
+    return np.asarray(10.0 ** np.array(exponents, dtype=float))
 
 
 def is_level(shift: Floats, value: Floats, errors: Sequence[Floats]) -> bool:

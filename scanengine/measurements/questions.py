@@ -33,6 +33,11 @@ def treatments(label: str) -> dict[str, str]:
     }
 
 
+def holding(total: str, parts: dict[str, list[str]]) -> dict[str, str]:
+    """Return the readings of a total. `parts` has what it holds, for each of them."""
+    return {why: setting(total, f"{{includes: {as_yaml(own)}}}") for why, own in parts.items()}
+
+
 def refusal(
     where: object, observable: str, questions: Sequence[Question], has_answers: bool
 ) -> InputError:

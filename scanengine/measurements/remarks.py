@@ -8,7 +8,7 @@ import numpy as np
 from scanengine.formats.series import Series
 from scanengine.formats.text import quoted
 from scanengine.measurements import labels
-from scanengine.measurements.questions import Question, as_yaml, setting, treatments
+from scanengine.measurements.questions import Question, holding, setting, treatments
 from scanengine.measurements.sentences import Sentence
 from scanengine.measurements.sources import UncertaintySource
 from scanengine.measurements.vocabulary import CAUSES, COUPLES, GLOBAL, GLOBAL_CAUSES, spell
@@ -95,9 +95,9 @@ def _has_sorts(
     is_sum = {"stat", "sys"} <= said and bool(said & {"total", "quadrature"})
     is_whole = bool(said & GLOBAL_CAUSES and "sys" not in said) or bool(full and not has_smooth)
     # Where the errors fall into an uncorrelated and a correlated sort, these are `stat` and `sys`.
-    is_two_sorts = {"uncorr", "corr"} <= said and (
-        "sys" not in said or remark.says("stat (and|plus) (ptp )?uncorr")
-    )
+    is_two_sorts = remark.says(r"stat\b.* corr sys") and "uncorr" not in said
+    if {"uncorr", "corr"} <= said:
+        is_two_sorts = "sys" not in said or remark.says("stat (and|plus) (ptp )?uncorr")
     is_of_stat = "stat" in said and "sys" not in said
     is_partly = has_smooth and "stat" not in said and remark.says("(are|is) part(ial)?ly corr")
     is_corr = bool(listed & {"corr", "b"}) or is_whole or (is_sum and not has_smooth)
@@ -142,5 +142,4 @@ def _readings(
         parts = [name for name in names if set(labels.words(name)) <= set(remark.words)][:4]
         for whole, part in ((a, b) for a in parts for b in parts if labels.words(a) != ("stat",)):
             if whole != part:
-                line = setting(whole, f"{{includes: {as_yaml([part])}}}")
-                yield f"{quoted(whole)} holds {quoted(part)}", line
+                yield from holding(whole, {f"{quoted(whole)} holds {quoted(part)}": [part]}).items()

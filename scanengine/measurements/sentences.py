@@ -5,16 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from scanengine.measurements.vocabulary import (
-    CAPTION,
-    CAUSES,
-    COUPLES,
-    GLOBAL,
-    NEUTRAL,
-    RESCALES,
-    TERMS,
-    spell,
-)
+from scanengine.measurements import vocabulary
+from scanengine.measurements.vocabulary import CAUSES, COUPLES, GLOBAL, RESCALES, TERMS, spell
 
 NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 NAMED_FRACTION = r"^[a-z]+(?: [a-z]+)? ?[ :=] ?(0?\.[0-2]\d*)\.?$"  # as in the comment 'lumi: 0.05'
@@ -47,7 +39,8 @@ _IDLE = re.compile(
     r"|statistical|systematic|and))* (uncertaint|error)\w*|systematically|assuming no \w+"
     r"|systematic (stud|measurement|comparison|investigation|trend)\w*|statistical\w* signific\w+"
     r"|(high|low|limited)[ -]statistics|(one|\b1) standard deviations?|68\S* ?% confidence( \w+)?"
-    r"|not (visible|seen)|same as in|equal to the (symbol|marker)|\blog(arithmic)? scale"
+    r"|(acceptance|kinematic|integration|bin) limits|\w+ limits? of the( \S+)? (range|bin|interval)"
+    r"|not (visible|seen)|same (as in|colou?r)|equal to the (symbol|marker)|\blog(arithmic)? scale"
     r"|not (in |as )?(%|percent\w*|relative|fraction\w*|variances?|squared|(re)?scaled)"
     r"|centrality\W*(is |in )?\W?(%|percent\w*)|no \w+ (unc|err)\w+ (is|are) assigned"
     r"| (as a function of|in bins of|versus)( (?!is |are |unc|err|not )[\w-]+){1,6}\W*$",
@@ -73,11 +66,16 @@ _DRAWN = frozenset(("box", "boxes", "band", "bands", "bar", "bars", "shaded"))
 _MARKS = GLOBAL - {"br"} | {"accuracy", "precision", "shift", "shifted", "known", "within"}
 _PREPOSITIONS = frozenset(("of", "on", "for", "from", "in", "to", "at", "incl"))
 _OPENINGS = frozenset(("the", "a", "an", "with", "and", "their", "its", "all"))
-_KNOWN = CAPTION | CAUSES | NEUTRAL | TERMS
 _LONGEST_NAME = 4
 # What comes before the uncertainties describes the values, unless it is a negation or a term.
 _EARLIER = GLOBAL | _DRAWN | {"not", "no", "excl", "extra", "incl", "unity", "uncorr", "corr"}
-_NEW_CLAUSE = re.compile(r"\b(with (the |their |its )?stat|and the error (bars )?are stat)\b")
+# The words before this clause describe the values alone, unless they say what is drawn.
+_OF_VALUES = re.compile(
+    rf"^((?!({'|'.join(sorted(_ERRORS | _DRAWN))})\b)\S+ )+?"
+    r"(?=with (the |their |its )?stat|and the error (bars )?are stat)"
+)
+# In 'the global error of 5% includes that of TAA', the size is that of the global error.
+_OF_PARTS = re.compile(r"(\b(global|sys)\b.* \d\S*)( which)? incl (?!in\b)\D+$")
 # Any words may say how the errors were found, and in a user's comments where they came from.
 _METHOD = re.compile(
     r"\b((estimat|evaluat|obtain|determin|comput|deriv|propagat|assess)ed|model|taken|arises?"
@@ -111,9 +109,7 @@ class Sentence(NamedTuple):
     @property
     def is_apart(self) -> bool:
         """Tell whether it leaves something out, or adds something."""
-        return self.says(
-            "not|no|excl|extra|there (is|are)|left out|separate table|a (second|third)"
-        )
+        return self.says("not?|excl|extra|there (is|are)|left out|separate table|a (second|third)")
 
     @property
     def is_within(self) -> bool:
@@ -173,40 +169,23 @@ def _read(text: str, is_own: bool) -> Iterator[Sentence]:
         or (re.match(NAMED_FRACTION, lower) and GLOBAL.issuperset(words[:-1]))
     ):
         return
-    first = next((i for i, word in enumerate(words) if word in _ERRORS), 0)
     line = " ".join(words)
-    clause = None if sizes else _NEW_CLAUSE.search(line)
-    cut = line.count(" ", 0, clause.start()) if clause else 0
-    if cut < first and _DRAWN.isdisjoint(words[:cut]):
-        words, first = words[cut:], first - cut
-    # In 'the global error of 5% includes that of TAA', the size is that of the global error.
-    if sizes and (
-        whole := re.match(r"(.*\b(global|sys)\b.* \d\S*)( which)? incl (?!in\b)\D+$", line)
-    ):
-        words = tuple(whole[1].split())
-    nearby = range(max(first - _LONGEST_NAME, 0), min(first, len(words)))
+    words = tuple((_OF_PARTS.sub(r"\1", line) if sizes else _OF_VALUES.sub("", line)).split())
+    first = next((i for i, word in enumerate(words) if word in _ERRORS), 0)
+    nearby = range(max(first - _LONGEST_NAME, 0), first)
     start = max((i for i in nearby if words[i] in _OPENINGS), default=max(first - 1, 0))
     earlier = _EARLIER | ({"model"} if sizes else set())
-    kept = [word for i, word in enumerate(words) if i >= nearby.start or word in earlier]
+    kept = tuple(word for i, word in enumerate(words) if i >= nearby.start or word in earlier)
     has_unit |= bool(said & {"rel", "percent", "variance"})
-    sentence = Sentence(text.strip(" ."), tuple(kept), sizes, *_unknown(words[start:]), has_unit)
-    is_note = is_own and (_ORIGIN.search(lower) or (kept[-1:] and kept[-1] in _ERRORS))
-    method = _METHOD.search(tail := " ".join(words[start:]))
-    if method and sentence.says("stat|sys") and not (sizes or is_note):
-        yield _freed(sentence, _unknown(tail[: method.start()].split())[1])
-    else:
-        yield _freed(sentence, frozenset()) if is_note else sentence
-
-
-def _freed(sentence: Sentence, unread: frozenset[str]) -> Sentence:
-    """Pass over words that only say where the errors came from, except for those `unread`."""
-    if sentence.is_apart or sentence.is_within:
-        return sentence
-    altering = {
-        w for w in sentence.unread | sentence.names if RESCALES.match(w) or COUPLES.match(w)
-    }
-    words = tuple(word for word in sentence.words if sentence.sizes or word not in CAUSES)
-    return sentence._replace(words=words, names=frozenset(), unread=unread | altering)
+    whole = Sentence(text.strip(" ."), kept, sizes, *_unknown(words[start:]), has_unit)
+    is_note = is_own and (_ORIGIN.search(lower) or _ERRORS.intersection(kept[-1:]))
+    method = _METHOD.search(tail := " ".join(words[start:])) if whole.says("stat|sys") else None
+    if (is_note or method) and not (sizes or whole.is_apart or whole.is_within):
+        unread = set(_unknown(tail[: method.start()].split())[1] if method and not is_note else ())
+        unread |= {w for w in whole.unread | whole.names if RESCALES.match(w) or COUPLES.match(w)}
+        kept = tuple(word for word in kept if word not in CAUSES)
+        whole = whole._replace(words=kept, names=frozenset(), unread=frozenset(unread))
+    yield whole
 
 
 def _formula(match: re.Match[str]) -> str:
@@ -222,7 +201,7 @@ def _unknown(words: Sequence[str]) -> tuple[frozenset[str], frozenset[str]]:
             room = _LONGEST_NAME
         elif word in ("is", "are", "be", "was", "were", "has", "have", "by", "error"):
             room = 0
-        elif word not in _KNOWN and len(word) > 2 and word.isalpha():
+        elif word not in vocabulary.KNOWN and len(word) > 2 and word.isalpha():
             (names if room > 0 else unread).add(word)
             room -= 1
     return frozenset(names), frozenset(unread)

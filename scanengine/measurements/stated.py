@@ -32,7 +32,8 @@ _ABSOLUTE = re.compile(
     rf"({_DECIMAL}) (?:[a-z]+ ){{0,3}}?(?<![gtm]ev )(?:uncertainty|error)\b"
     rf"|(?:unc\w+|errors?) (?:of|is|are) (?:about )?(?:\u00b1 )?({_DECIMAL})|{NAMED_FRACTION}"
 )
-_OF_ADDING = frozenset(("should", "must", "needs", "coming", "arising", "resulting", "originating"))
+_OF_ADDING = re.compile(r"should|must|needs?|affect|amounts?|coming|arising|resulting|originating")
+_SCOPE = r"for (?!all|clarity|each|th(e|is) (data|t)|(the )?(pp |p p )?(ref|lumi|taa|norm)\b)"
 _NAMES = {"lumi": "luminosity", "taa": "TAA", "br": "branching ratio", "beam": "beam"}
 
 
@@ -131,7 +132,7 @@ def _in_sentence(sentence: Sentence, place: str) -> Iterator[Statement]:
     )
     is_named = place != "description" or sentence.says("error|sys")
     is_odd = sentence.says(r"uncorr|ptp|only|model|cancels?|(at|up) (most|to)|than|below")
-    is_plain = is_named and not (is_odd or sentence.unread - _OF_ADDING)
+    is_plain = is_named and not is_odd and all(map(_OF_ADDING.match, sentence.unread))
     # Each of several sizes may have a cause of its own, as in 'luminosity (2%) and TAA (5%)'.
     named = [word for word in sentence.words if word in GLOBAL_CAUSES]
     is_paired = 1 < len(set(named)) == len(named) == len(sentence.sizes)
@@ -140,8 +141,7 @@ def _in_sentence(sentence: Sentence, place: str) -> Iterator[Statement]:
         Doubt.SIZES: len(sentence.sizes) > 1 and not is_paired,
         Doubt.CORRELATION: is_apart and not (is_global and is_plain),
         Doubt.MEANING: not (is_global and is_plain),
-        Doubt.SCOPE: place == "record"
-        or (place == "description" and sentence.says("for (?!all|clarity|each|th(e|is) (data|t))")),
+        Doubt.SCOPE: place == "record" or (place == "description" and sentence.says(_SCOPE)),
         Doubt.LISTED: place == "description" and not (is_apart or by_custom),
     }
     if sentence.sizes:

@@ -8,7 +8,7 @@ import numpy as np
 from scanengine.arrays import Bools
 from scanengine.formats.text import quoted
 from scanengine.measurements import labels
-from scanengine.measurements.questions import Question, as_yaml, setting
+from scanengine.measurements.questions import Question, holding
 from scanengine.measurements.sources import UncertaintySource, quadrature
 
 _BARE = ((), ("sys",))  # the words of labels such as 'error' and 'sys'
@@ -96,10 +96,8 @@ def _parts(
     if _adds_up(total, local, used) or (size < 0.97 * quadrature(parts, len(used))[used]).any():
         return local
     names = " and ".join(quoted(s.label) for s in parts if s.kind in labels.GLOBAL_KINDS)
-    readings = {
-        why: setting(total.label, f"{{includes: {as_yaml([s.label for s in held])}}}")
-        for why, held in (("it does", parts), ("it does not", local))
-    }
+    held = {"it does": [s.label for s in parts], "it does not": [s.label for s in local]}
+    readings = holding(total.label, held)
     questions.append(Question(f"{quoted(total.label)} may or may not include {names}", readings))
     return local
 
@@ -112,21 +110,15 @@ def _ask_for_parts(
     held = {"it holds them all, and is rounded": names, "it holds none of them": []}
     for name in names if 1 < len(names) < 8 else ():
         held[f"it lacks {quoted(name)}"] = [other for other in names if other != name]
-    readings = {
-        why: setting(total.label, f"{{includes: {as_yaml(own)}}}") for why, own in held.items()
-    }
-    questions.append(
-        Question(f"{quoted(total.label)} is smaller than the errors beside it", readings)
-    )
+    found = f"{quoted(total.label)} is smaller than the errors beside it"
+    questions.append(Question(found, holding(total.label, held)))
     return parts
 
 
 def is_statistics(source: UncertaintySource) -> bool:
     """Tell the statistical error from an uncorrelated systematic one, which has its kind."""
     said = labels.words(source.label)
-    return (source.kind == "statistical" and not ("sys" in said or "a" in said)) or said[:1] == (
-        "stat",
-    )
+    return said[:1] == ("stat",) or (source.kind == "statistical" and not {"sys", "a"} & {*said})
 
 
 def _beyond_its_parts(

@@ -83,40 +83,44 @@ FILLER = _set("""
 CAPTION = FILLER | _set("""
     a about above account accuracy across all almost alone along also always an anywhere appear
     appears applied applies apply approximately arbitrary are area areas around arrows as assigned
-    associated asymmetric at attached attributed available axis be because been being below between
-    bin bins black blue both bottom bounds bracket brackets breakdown broken but by can cancel
-    cancels caps cases center centre circles clarity classified closed colored coloured column
-    columns comparable compared component components computed considered contribution contributions
-    correspond corresponding corresponds curly curve curves cyan dark dashed data decomposed denote
-    denoted denotes depict depicted depicts derived described detail detailed details determined
-    diamonds differ difference differences different discussed discussion display displayed displays
-    do does dominant dominate dominates dotted downward draw drawn each either empty entry estimated
-    evaluated explained fig figure figures filled first follow followed following follows for found
-    function generally give given gives gray green grey grouped has hatched have height here hidden
-    hollow horizontal horizontally how however if illustrate illustrated illustrates indicate
-    indicated indicates indicating individual inner inset into is it its itself just larger largest
-    last latter left legend less lie light line lines list listed lists lower magenta main mainly
-    mark marked marker markers may measured measurement measurements most mostly much near
-    negligible next note now numbers obscured obtained often one ones only open or orange order
-    other others otherwise our out outer outlined panel panels paper parentheses part partially
-    partly parts per plot plots plotted point points possible precision present presented primarily
-    provided publication published pure purely purple quantities quantity quote quoted rectangle
+    associated asymmetric at attached attributed authors available axis be because been being below
+    between bin bins black blue both bottom bounds brace braces bracket brackets breakdown broken
+    but by can cancel cancels caps cases center centered centre centred circles clarity classified
+    closed color colored colors colour coloured colours column columns comparable compared component
+    components computed considered contribution contributions correspond corresponding corresponds
+    curly curve curves cyan dark dashed data decomposed denote denoted denotes denoting dependent
+    depict depicted depicting depicts derived described detail detailed details determined diamonds
+    differ difference differences different discussed discussion display displayed displays do does
+    dominant dominate dominates dotted downward draw drawn each either empty entry estimated
+    evaluated explained extend extends fig figure figures filled first follow followed following
+    follows for found function generally give given gives giving gray green grey grouped has hatched
+    have height here hidden hollow horizontal horizontally how however if illustrate illustrated
+    illustrates indicate indicated indicates indicating individual inner inset integrated interval
+    intervals into is it its itself just kinematic labeled labelled larger largest last latter left
+    legend less lie light line lines list listed lists lower magenta magnitude main mainly mark
+    marked marker markers may measured measurement measurements most mostly much near negligible
+    next note now numbers obscured obtained often one ones only open or orange order other others
+    otherwise our out outer outlined panel panels paper parentheses part partially partly parts per
+    placed plot plots plotted point points possible precision present presented primarily provided
+    publication published pure purely purple quantities quantity quote quoted read rectangle
     rectangles rectangular red refer refers reflect reflects region regions relevant report reported
     represent represented representing represents respective respectively result results right rms
     rounded row rows second section see seen separate separated separately set shade shaded shading
     shadow shadowed shadows show showing shown shows significant similar similarly since sizable
-    size sizes slightly small smaller so solid some sometimes source sources split squares stand
-    stands summarised summarized supplemental surrounding symbol symbols symmetric symmetrised
-    symmetrized table tables tabulated taken text than that their them then there therefore these
-    they thick thickness thin third this those three thus tick ticks together too top transparent
-    two type typical typically under unity unless upper upward used usually value values variation
-    variations varies various vary vertical very via visibility visible was we well were when where
-    whereas which while whiskers whose width will with within would yellow zero
+    size sizes slightly small smaller so solid some sometimes source sources span spans split
+    squares stand stands summarised summarized supplemental surrounding symbol symbols symmetric
+    symmetrised symmetrized table tables tabulated take taken takes text than that their them then
+    there therefore these they thick thickness thin third this those three thus tick ticks together
+    too top transparent two type typical typically under unity unless upper upward used usually
+    value values variation variations varies various vary vertical very via visibility visible was
+    we well were when where whereas which while whiskers whose width will with within would yellow
+    zero
 """)
 TERMS = frozenset(_TERMS)
+KNOWN = CAPTION | CAUSES | NEUTRAL | TERMS
 # How the words begin that call a number something else than one standard deviation.
 RESCALES = re.compile(
-    r"doubl|hal[fv]|twice|times|factor|multipl|divid|scaled|inflat|(over|under)estim|(per)?mille"
+    r"doubl|hal[fv]|twice|times|factor|multipl(?!icit)|divid|scaled|inflat|(over|under)estim|(per)?mille"
     r"|ppm|sq|log|fwhm|(full)?width|full$|unit|ratio|frac|perc|pr?c$|variance|confidence|smooth"
 )
 # How the words begin that tie bins together.

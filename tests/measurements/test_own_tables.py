@@ -204,6 +204,8 @@ def test_a_constant_scale_error_is_absolute_unless_it_is_too_small(measure, tmp_
     values = np.array([0.2, 0.5, 0.9])
     write_data(tmp_path / "Data.dat", values, {"stat": 0.01, "TAA": 0.034}, x=X)
     assert_allclose(measure(name="Data.dat").covariance, STAT + full(0.034))
+    copy = "# DOI 10.1/x\n" + (tmp_path / "Data.dat").read_text()
+    assert_allclose(measure(copy, name="Data.dat").covariance, STAT + full(0.034 * values))
     rows = "x,y,stat,TAA\n1,{},0.01,0.034\n2,{},0.01,0.034\n3,{},0.01,0.034".format
     assert_allclose(measure(rows(*values)).covariance, STAT + full(0.034))
     found = readings(lambda own: measure(rows(*100 * values), errors=own).covariance)
