@@ -4,14 +4,14 @@ import pickle
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import cloudpickle
 from threadpoolctl import threadpool_limits
@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from scanengine.cluster.cluster import Cluster
 from scanengine.cluster.progress import Progress
 from scanengine.cluster.task import call
-from scanengine.cluster.threads import Pace, Threads, is_for_dask
+from scanengine.cluster.threads import Threads, Venue
 from scanengine.cluster.workers import Workers
 from scanengine.errors import RunError
 
@@ -70,6 +70,15 @@ class _TaskList:
         """Do nothing, since nothing is buffered."""
 
 
+class _Sent(NamedTuple):
+    """A task that has been sent, and has not yet been collected."""
+
+    item: Any
+    seconds: float
+    losses: int
+    is_in_thread: bool
+
+
 class Pool(ExitStack):
     """Runs tasks on a cluster, which it starts when they are worth it.
 
@@ -118,53 +127,32 @@ class Pool(ExitStack):
         """Run `function(*shared, item)` until the source has no item left."""
         if not tasks.left:
             return
-        common, pace = cloudpickle.dumps((function, shared)), Pace(self._cluster.threads)
-        threads = 0 if is_for_dask(len(common)) else min(self._cluster.threads, most_threads)
-        in_flight: dict[Future[Any], tuple[Any, float, int]] = {}
-        in_threads: set[Future[Any]] = set()
+        common = cloudpickle.dumps((function, shared))
+        venue = Venue(self._cluster.threads, most_threads, len(common))
+        sent: dict[Future[Any], _Sent] = {}
         returned: SimpleQueue[Future[Any]] = SimpleQueue()
 
-        def launch(item: Any, seconds: float, losses: int = 0) -> None:
-            arguments = common, pickle.dumps(item), seconds
-            if threads:
-                self._threads = self._threads or Threads(self._cluster.threads, self._clean_up)
-                in_threads.add(future := self._threads.submit(partial(call, *arguments)))
-            else:
-                future = self._start()[0].get_executor(pure=False).submit(call, *arguments)
-            in_flight[future] = item, seconds, losses
+        def send(item: Any, seconds: float, losses: int = 0) -> None:
+            future = self._submit(venue, common, pickle.dumps(item), seconds)
+            sent[future] = _Sent(item, seconds, losses, bool(venue.threads))
             future.add_done_callback(returned.put)
 
         def collect(future: Future[Any]) -> None:
             """Let go of the future, or Dask would compute it again if its worker went away."""
-            item, seconds, losses = in_flight.pop(future)
-            if future not in in_threads and _was_lost(future, losses):
-                launch(item, seconds, losses + 1)
-            else:
-                in_threads.discard(future)
-                self.finished += 1
-                tasks.finish(item, future.result())
-                pace.note(tasks.left)
-
-        def has_room() -> bool:
-            """A thread's task is queued only behind short ones, since Dask cannot take it over."""
-            is_quick = all(0 < seconds < _QUICK_SECONDS for _, seconds, _ in in_flight.values())
-            may_queue = not in_threads or (is_quick and workers == self._cluster.threads)
-            return len(in_flight) < workers * (_TASKS_PER_WORKER if may_queue else 1)
+            task = sent.pop(future)
+            if not task.is_in_thread and _was_lost(future, task.losses):
+                return send(task.item, task.seconds, task.losses + 1)
+            self.finished += 1
+            tasks.finish(task.item, future.result())
+            venue.note(tasks.left)
 
         workers, next_tick = 0, 0.0
-        while tasks.left or in_flight:
+        while tasks.left or sent:
             if time.monotonic() >= next_tick:
-                if not threads or pace.is_slow(tasks.left, threads):
-                    self._start()
-                connected = self._count_workers(tasks.left)
-                threads = 0 if connected and connected >= min(threads, tasks.left) else threads
-                if not (threads or in_threads):
-                    self._end_threads()
-                workers = threads or connected
-                self._tick(tasks, workers)
+                workers = self._tick(venue, tasks, sent.values())
                 next_tick = time.monotonic() + _TICK_SECONDS * (1 if workers else 0.25)
-            while has_room() and (task := tasks.take(workers)):
-                launch(*task)
+            while self._has_room(sent.values(), workers) and (task := tasks.take(workers)):
+                send(*task)
             with suppress(Empty):
                 collect(returned.get(timeout=max(0, next_tick - time.monotonic())))
 
@@ -179,6 +167,20 @@ class Pool(ExitStack):
         """Free what idle workers hold: threads clean up and end, and Dask's call `function`."""
         self._end_threads()
         self.broadcast(function)
+
+    def _submit(self, venue: Venue, *arguments: Any) -> Future[Any]:
+        if not venue.threads:
+            executor: Executor = self._start()[0].get_executor(pure=False)
+            return executor.submit(call, *arguments)
+        self._threads = self._threads or Threads(self._cluster.threads, self._clean_up)
+        return self._threads.submit(partial(call, *arguments))
+
+    def _has_room(self, sent: Collection[_Sent], workers: int) -> bool:
+        """A thread's task is queued only behind short ones, since Dask cannot take it over."""
+        is_quick = all(0 < task.seconds < _QUICK_SECONDS for task in sent)
+        in_threads = any(task.is_in_thread for task in sent)
+        may_queue = not in_threads or (is_quick and workers == self._cluster.threads)
+        return len(sent) < workers * (_TASKS_PER_WORKER if may_queue else 1)
 
     def _end_threads(self) -> None:
         if threads := self._threads:
@@ -202,10 +204,17 @@ class Pool(ExitStack):
         self.progress.note(jobs=supply.jobs)
         return workers
 
-    def _tick(self, tasks: TaskSource, workers: int) -> None:
+    def _tick(self, venue: Venue, tasks: TaskSource, sent: Collection[_Sent]) -> int:
+        """Do what is due from time to time, and return the number of workers."""
+        if venue.needs_dask(tasks.left):
+            self._start()
+        workers = venue.workers(self._count_workers(tasks.left), tasks.left)
+        if not (venue.threads or any(task.is_in_thread for task in sent)):
+            self._end_threads()
         self.most_workers = max(self.most_workers, workers)
         tasks.tick()
         self.progress.update(workers=workers)
+        return workers
 
 
 def _was_lost(future: Future[Any], losses: int) -> bool:

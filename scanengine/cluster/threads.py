@@ -25,7 +25,7 @@ class Threads:
     """An executor whose threads never hold up an exit. Each calls `clean_up` as it ends."""
 
     def __init__(self, count: int, clean_up: Callable[[], None]) -> None:
-        self.count, self._clean_up, self._closed = count, clean_up, threading.Event()
+        self._clean_up, self._closed = clean_up, threading.Event()
         self._tasks: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
         for thread in self._threads:
@@ -56,13 +56,14 @@ class Threads:
         self._clean_up()
 
 
-class Pace:
-    """Tells from the first tasks whether the rest would take long enough to be worth Dask.
+class Venue:
+    """Chooses between threads and Dask for the tasks of one source, by the pace of the first.
 
     The clock starts when the first task ends, because that one also imports and compiles.
     """
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, most_threads: int, shared_bytes: int) -> None:
+        self.threads = 0 if is_for_dask(shared_bytes) else min(workers, most_threads)
         saved_share = max(1 - _CORES_OF_THREADS / max(workers, 1), _START_SECONDS / _MOST_SECONDS)
         self._limit = _START_SECONDS / saved_share
         self._first: tuple[float, int] | None = None
@@ -71,11 +72,20 @@ class Pace:
         """Note that a task has ended."""
         self._first = self._first or (time.monotonic(), left)
 
-    def is_slow(self, left: int, running: int) -> bool:
-        if self._first is None or left <= running:
+    def needs_dask(self, left: int) -> bool:
+        """Tell whether the threads are out, or would take longer than Dask and its start."""
+        if not self.threads:
+            return True
+        if self._first is None or left <= self.threads:
             return False
         elapsed, done = time.monotonic() - self._first[0], self._first[1] - left
-        return elapsed > _WATCH_SECONDS and elapsed * left > self._limit * (done + running)
+        return elapsed > _WATCH_SECONDS and elapsed * left > self._limit * (done + self.threads)
+
+    def workers(self, connected: int, left: int) -> int:
+        """Return how many tasks can run at once. Dask takes over once enough are `connected`."""
+        if connected and connected >= min(self.threads, left):
+            self.threads = 0
+        return self.threads or connected
 
 
 def is_for_dask(shared_bytes: int) -> bool:
