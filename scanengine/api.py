@@ -8,59 +8,37 @@ Each function imports what it needs when it is called, so that quick commands st
 
 from __future__ import annotations
 
-import gc
-import logging
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from os import PathLike
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from scanengine.errors import InputError, RunError, suggest
+from scanengine.arguments import (
+    File,
+    checked,
+    rare_collections,
+    read_study,
+    readable,
+    store_errors,
+    store_path,
+    submission,
+)
+from scanengine.errors import InputError, suggest
 from scanengine.pipeline import status as store_status
 from scanengine.pipeline.status import Status
-from scanstore.integrity import StoreDamaged
-from scanstore.layout import StoreBusy, StoreError, refuse_to_write_remote
-from scanstore.remote import is_remote
 
 if TYPE_CHECKING:
     from scanengine.cluster.cluster import Client
     from scanengine.emulation.regressor import Regressor
     from scanengine.inference.density import LogPosterior
     from scanengine.pipeline.check import CheckResult
-    from scanengine.pipeline.submission import Submission
     from scanengine.study.schema import Study
 
-File = str | PathLike[str]
-
 _WAIT_SECONDS = 2.0
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
-@contextmanager
-def _store_errors() -> Iterator[None]:
-    try:
-        yield
-    except (StoreBusy, StoreDamaged) as error:
-        raise RunError(str(error)) from None
-    except StoreError as error:
-        raise InputError(*error.args) from None
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Imports and numba make many lasting objects, which Python's collector would visit in vain."""
-    before = gc.get_threshold()
-    gc.set_threshold(before[0] and max(before[0], _OBJECTS_BETWEEN_COLLECTIONS), *before[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
-
-
-@_rare_collections()
+@rare_collections()
 def load_study(path: File) -> Study:
     """Read a study file and check its keys.
 
@@ -73,10 +51,10 @@ def load_study(path: File) -> Study:
     Raises:
         InputError: A key is unknown or has a wrong value. The message gives its line.
     """
-    return _checked(_read_study(path))
+    return checked(read_study(path))
 
 
-@_rare_collections()
+@rare_collections()
 def make_study(settings: Mapping[str, Any], folder: File = ".") -> Study:
     """Make a study in Python, without a file, and check its keys.
 
@@ -101,28 +79,7 @@ def make_study(settings: Mapping[str, Any], folder: File = ".") -> Study:
     """
     from scanengine.study.schema import make_study
 
-    return _checked(make_study(settings, folder))
-
-
-def _readable(target: Study | File) -> File:
-    """Return the path of a store, or its URL or zip file as it is."""
-    is_address = isinstance(target, str | PathLike) and is_remote(target)
-    if is_address:
-        return cast(File, target)
-    is_file = isinstance(target, str | PathLike) and Path(target).is_file()
-    if is_file and str(target).endswith((".nc", ".tar", ".gz", ".tgz")):
-        fix = "Give the store's folder, a zip file of it, or its study file."
-        raise InputError(str(target), "a netCDF file or tar archive cannot be read as a store", fix)
-    return store_path(target)
-
-
-def store_path(target: Study | File) -> Path:
-    """Return the path of a store, or of a study's default store."""
-    if isinstance(target, str | PathLike):
-        if not (Path(target).is_file() or Path(target, "study.yaml").is_file()):
-            return Path(target)
-        target = _read_study(target)
-    return target.path(f"{target.name}.zarr")
+    return checked(make_study(settings, folder))
 
 
 def init(template: str, folder: File = ".") -> Path:
@@ -149,8 +106,8 @@ def init(template: str, folder: File = ".") -> Path:
     return study
 
 
-@_rare_collections()
-@_store_errors()
+@rare_collections()
+@store_errors()
 def submit(
     study: Study | File,
     store: File | None = None,
@@ -192,7 +149,7 @@ def submit(
         >>> submit(init("toy", "toy"), until="design", quiet=True).stages
         {'design': 'done'}
     """
-    work = _submission(study, store, until, workers, cluster, accept_edits, dashboard, quiet, redo)
+    work = submission(study, store, until, workers, cluster, accept_edits, dashboard, quiet, redo)
     if work.cluster.queues_driver:
         work.enqueue()
     else:
@@ -202,7 +159,7 @@ def submit(
     return state
 
 
-@_store_errors()
+@store_errors()
 def drive(study: File, store: File, until: str | None, cluster: File, dashboard: bool) -> None:
     """Run a study from inside the driver's SLURM job."""
     from scanengine.pipeline.submission import Submission
@@ -212,7 +169,7 @@ def drive(study: File, store: File, until: str | None, cluster: File, dashboard:
     Submission(inputs, Path(store), where, until).run_as_job(scripts)
 
 
-@_store_errors()
+@store_errors()
 def dry_run(
     study: Study | File,
     store: File | None = None,
@@ -230,10 +187,10 @@ def dry_run(
     Returns:
         A text with the stages to run, the number of batches and any job scripts.
     """
-    return _submission(study, store, until, None, cluster, accept_edits, redo=redo).outline()
+    return submission(study, store, until, None, cluster, accept_edits, redo=redo).outline()
 
 
-@_store_errors()
+@store_errors()
 def check(study: Study | File, *, workers: int | None = None, quiet: bool = False) -> CheckResult:
     """Validate a study, try its simulator on this machine, and project the cost of a full run.
 
@@ -247,11 +204,11 @@ def check(study: Study | File, *, workers: int | None = None, quiet: bool = Fals
     """
     from scanengine.pipeline.check import check
 
-    work = _submission(study, None, None, workers, None, warn=False)  # The result has them.
+    work = submission(study, None, None, workers, None, warn=False)  # The result has them.
     return check(work.inputs, work.cluster, quiet)
 
 
-@_store_errors()
+@store_errors()
 def status(store: Study | File) -> Status:
     """Tell how far a study has come. This is quick, and does not disturb a run.
 
@@ -261,10 +218,10 @@ def status(store: Study | File) -> Status:
     Returns:
         The store's `Status`.
     """
-    return store_status.status(_readable(store))
+    return store_status.status(readable(store))
 
 
-@_store_errors()
+@store_errors()
 def cancel(store: Study | File) -> bool:
     """Stop a run and its cluster jobs. All finished work is kept, and `submit` resumes it.
 
@@ -277,8 +234,8 @@ def cancel(store: Study | File) -> bool:
     return store_status.cancel(store_path(store))
 
 
-@_rare_collections()
-@_store_errors()
+@rare_collections()
+@store_errors()
 def write_report(
     *stores: Study | File, output: File | None = None, corner: Sequence[str] = ()
 ) -> Path:
@@ -295,7 +252,7 @@ def write_report(
     """
     from scanengine.report.page import write
 
-    paths = [_readable(store) for store in stores]
+    paths = [readable(store) for store in stores]
     first = Path(
         paths[0]
         if "://" not in str(paths[0])
@@ -307,7 +264,7 @@ def write_report(
     return write(paths, Path(output) if output else first.with_name(f"{name}-report"), corner)
 
 
-@_store_errors()
+@store_errors()
 def export(
     store: Study | File, output: File, *, events: bool | None = None, points: Sequence[int] = ()
 ) -> Path:
@@ -326,11 +283,11 @@ def export(
     if Path(output).suffix.lower() == ".nc":
         from scanstore import to_netcdf
 
-        return to_netcdf(_readable(store), output)
+        return to_netcdf(readable(store), output)
     from scanengine.report.event_export import EventExport
     from scanengine.report.export import write
 
-    path, is_asked = _readable(store), bool(events or points)
+    path, is_asked = readable(store), bool(events or points)
     kept = None if events is False else EventExport(path, Path(output), points, is_asked)
     write(path, Path(output))
     if kept and (note := kept.write()):
@@ -338,7 +295,7 @@ def export(
     return Path(output)
 
 
-@_store_errors()
+@store_errors()
 def load_emulator(store: Study | File) -> Regressor:
     """Load a store's emulator, to predict the observables at any values of the parameters.
 
@@ -355,10 +312,10 @@ def load_emulator(store: Study | File) -> Regressor:
     """
     from scanengine.pipeline.stored_emulator import load_regressor
 
-    return load_regressor(_readable(store))
+    return load_regressor(readable(store))
 
 
-@_store_errors()
+@store_errors()
 def log_posterior(store: Study | File) -> LogPosterior:
     """Load a store's log posterior density, so that any other sampler can work on it.
 
@@ -370,49 +327,4 @@ def log_posterior(store: Study | File) -> LogPosterior:
     """
     from scanengine.pipeline.density import log_posterior
 
-    return log_posterior(_readable(store))
-
-
-def _read_study(path: File) -> Study:
-    """Read a study without checking its analyses and design, which would slow `scan status`."""
-    from scanengine.study.schema import load_study
-
-    return load_study(Path(path, "study.yaml") if Path(path).is_dir() else Path(path))
-
-
-def _checked(study: Study) -> Study:
-    from scanengine.design import read_design
-
-    if study.analyses:
-        from scanengine.analysis.registry import analysis_settings
-
-        analysis_settings(study)
-    if study.design is not None:
-        read_design(study)
-    return study
-
-
-def _submission(
-    study: Study | File,
-    store: File | None,
-    until: str | None,
-    workers: int | None,
-    cluster: File | Client | None,
-    accept_edits: bool = False,
-    dashboard: bool = False,
-    quiet: bool = False,
-    redo: str | None = None,
-    warn: bool = True,
-) -> Submission:
-    from scanengine.cluster.cluster import Cluster
-    from scanengine.inputs import load_inputs
-    from scanengine.pipeline.pins import pinned_versions
-    from scanengine.pipeline.submission import Submission
-
-    study = load_study(study) if isinstance(study, str | PathLike) else study
-    refuse_to_write_remote(store or "")
-    where, path = Cluster.of(workers, cluster, dashboard), Path(store or store_path(study))
-    inputs = load_inputs(study, pinned_versions(path))
-    for warning in inputs.warnings if warn else ():
-        logging.getLogger("scanengine").warning("warning: %s", warning)
-    return Submission(inputs, path.resolve(), where, until, accept_edits, quiet, redo)
+    return log_posterior(readable(store))

@@ -16,7 +16,7 @@ import matplotlib.pyplot as plt
 import xarray as xr
 from matplotlib.figure import Figure
 
-from scanengine.api import File, _readable, _store_errors
+from scanengine.arguments import File, readable, store_errors
 from scanengine.errors import InputError, suggest
 from scanengine.figures.chart import Chart
 from scanengine.figures.page import Models
@@ -56,7 +56,7 @@ class Options(TypedDict, total=False):
     value: str
 
 
-@_store_errors()
+@store_errors()
 def figure(store: Stores, name: str, **options: Unpack[Options]) -> Figure:
     """Draw any figure of the report.
 
@@ -71,7 +71,7 @@ def figure(store: Stores, name: str, **options: Unpack[Options]) -> Figure:
     return _drawn(_models(store, options), name, options)
 
 
-@_store_errors()
+@store_errors()
 def names(store: Stores, **options: Unpack[Options]) -> dict[str, int]:
     """Return the name of every figure that `store` has, with its number of pages."""
     return {chart.name: len(_pages(chart, options)) for chart in _charts(_models(store, options))}
@@ -86,7 +86,7 @@ def posterior(store: Stores, variants: str = "", **options: Unpack[Options]) -> 
     return figure(store, f"posterior-{variants}".rstrip("-"), **options)
 
 
-@_store_errors()
+@store_errors()
 def band(store: Store, name: str | None = None, **options: Unpack[Options]) -> Figure:
     """Draw the band `name` of the study's `analyses.bands`, or else its first one."""
     models = _models(store, options)
@@ -104,7 +104,7 @@ def delta(store: Store, subsets: str = "", **options: Unpack[Options]) -> Figure
     return figure(store, f"delta-{subsets}".rstrip("-"), **options)
 
 
-@_store_errors()
+@store_errors()
 def scan(
     store: Store, output: str | None = None, categorical: bool = False, **options: Unpack[Options]
 ) -> Figure:
@@ -292,7 +292,7 @@ def _read(store: Store, name: str) -> Results:
     if isinstance(store, xr.DataTree | xr.Dataset):
         fix = "Give its path, or what scanstore.open_tree returns."
         raise InputError(name, "this is only a part of a store", fix)
-    return read_results(_readable(store))
+    return read_results(readable(store))
 
 
 def _charts(models: Models) -> Iterator[Chart]:

@@ -29,12 +29,11 @@ def read_results(path: StorePath, only: Sequence[str] = (), lazily: bool = False
         attrs, listed = index["attributes"], nodes(index)
         names = [name for name, node in listed.items() if node["node_type"] == "group"]
         wanted = [n for n in names if (n in only if only else not n.startswith(_UNREAD))]
-        media = [name for name in wanted if name.startswith("media")]
-        square = [name for name in wanted if name in _WITH_MATRICES and not (only or lazily)]
-        others = [name for name in wanted if name not in media + square]
+        most = dict.fromkeys(wanted, _SMALL_BYTES if lazily else math.inf)
+        most |= {n: _MATRIX_BYTES for n in wanted if n in _WITH_MATRICES and not (only or lazily)}
+        most |= {name: 0 for name in wanted if name.startswith("media")}
         try:
-            groups = load_groups(path, others, _SMALL_BYTES if lazily else math.inf)
-            groups |= load_groups(path, square, _MATRIX_BYTES) | load_groups(path, media, 0)
+            groups = load_groups(path, most, index)
         except StoreError:
             if _is_unchanged(path, attrs):
                 raise

@@ -11,16 +11,23 @@ from zarr.buffer import default_buffer_prototype
 from zarr.storage import LocalStore
 
 from scanstore.integrity import ChunkList, StoreDamaged, content_of
-from scanstore.layout import INDEX, StorePath, nodes, read_index, remote_errors
+from scanstore.layout import INDEX, StorePath, is_chunk, nodes, read_index, remote_errors
 from scanstore.remote import is_remote, mount, read_remote
 
 
 class CheckedStore(LocalStore):
     """Reads a store as its index describes it. If `lenient`, damaged chunks count as unwritten."""
 
-    def __init__(self, root: StorePath, *, read_only: bool = True, lenient: bool = False) -> None:
+    def __init__(
+        self,
+        root: StorePath,
+        *,
+        read_only: bool = True,
+        lenient: bool = False,
+        index: dict[str, Any] | None = None,
+    ) -> None:
         super().__init__(Path(root).absolute(), read_only=read_only)
-        index = read_index(root)
+        index = index or read_index(root)
         self.chunks, self._lenient = ChunkList.of(index["attributes"]), lenient
         self._address = root if is_remote(root) else self.root
         self.nodes: dict[str, Any] = {"": index} | nodes(index)
@@ -44,7 +51,7 @@ class CheckedStore(LocalStore):
         """Return a file's content, or None if it was never written."""
         for _ in range(3):
             content = self._fetch(key)
-            if not key.rpartition("/")[2].startswith("c") or self.chunks.is_sound(key, content):
+            if not is_chunk(key) or self.chunks.is_sound(key, content):
                 return content
             # A driver may have replaced the chunk since the index was read.
             self.chunks = ChunkList.of(read_index(self._address)["attributes"])

@@ -20,6 +20,7 @@ FORMAT_VERSION = 2
 INDEX = "zarr.json"
 BACKUP = "backup"  # Holds copies of the few small files that could not be made again.
 INDEX_BACKUP = f"{BACKUP}/index.json"
+WRITING_THREADS = 8  # Files that are synchronised at once share one commit of the disk's journal.
 
 StorePath = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -118,6 +119,11 @@ def attributes(store: StorePath) -> dict[str, Any]:
 def nodes(index: dict[str, Any]) -> dict[str, Any]:
     """Return the metadata of every group and array, by path."""
     return dict(index["consolidated_metadata"]["metadata"])
+
+
+def is_chunk(key: str) -> bool:
+    """Tell a chunk's path from that of a description."""
+    return key.rpartition("/")[2].startswith("c")
 
 
 def write_synchronised(path: Path, content: bytes | memoryview) -> None:

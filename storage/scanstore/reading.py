@@ -44,28 +44,38 @@ def open_group(store: StorePath, group: str) -> "xr.Dataset":
     Raises:
         StoreError: There is no such group. The message lists those that exist.
     """
-    import xarray as xr
-
     files = _checked(store)
     _arrays(store, files.nodes, group.strip("/"))
-    # Given only the engine's name, xarray would first search all installed packages for engines.
-    return xr.open_dataset(files, engine=xr.backends.ZarrBackendEntrypoint, group=group)
+    return _open(files, group)
 
 
 def load_groups(
-    store: StorePath, paths: Iterable[str], most_bytes: float = math.inf
+    store: StorePath,
+    paths: Iterable[str] | Mapping[str, float],
+    index: dict[str, Any] | None = None,
 ) -> dict[str, "xr.Dataset"]:
-    """Read whole groups into memory. Those that are larger than `most_bytes` are only opened."""
+    """Read whole groups into memory, as the store's present or a given `index` describes them.
+
+    `paths` may give each group its most bytes. One that is larger is only opened.
+    """
     from scanstore.encoding import decode
 
-    files, loaded = _checked(store), {}
+    files, loaded = _checked(store, index=index), {}
     for group in paths:
         arrays = _arrays(store, files.nodes, group)
-        if 8 * sum(math.prod(files.nodes[path]["shape"]) for path in arrays) > most_bytes:
-            loaded[group] = open_group(store, group)
+        size = 8 * sum(math.prod(files.nodes[path]["shape"]) for path in arrays)
+        if isinstance(paths, Mapping) and size > paths[group]:
+            loaded[group] = _open(files, group)
         else:
             loaded[group] = decode(files.nodes, group, arrays, files.read)
     return loaded
+
+
+def _open(files: Any, group: str) -> "xr.Dataset":
+    import xarray as xr
+
+    # Given only the engine's name, xarray would first search all installed packages for engines.
+    return xr.open_dataset(files, engine=xr.backends.ZarrBackendEntrypoint, group=group)
 
 
 def _arrays(store: StorePath, listed: Mapping[str, Any], group: str) -> list[str]:
@@ -83,10 +93,12 @@ def open_array(store: StorePath, path: str, lenient: bool = False) -> "zarr.Arra
     return zarr.open_array(_checked(store, lenient), path=path, mode="r", zarr_format=3)
 
 
-def _checked(store: StorePath, lenient: bool = False) -> Any:
+def _checked(store: StorePath, lenient: bool = False, index: dict[str, Any] | None = None) -> Any:
     from scanstore.checked import CheckedRemote, CheckedStore
 
-    return (CheckedRemote if is_remote(store) else CheckedStore)(store, lenient=lenient)
+    return (CheckedRemote if is_remote(store) else CheckedStore)(
+        store, lenient=lenient, index=index
+    )
 
 
 def predictions(store: StorePath, observable: str | None = None) -> "xr.Dataset":

@@ -17,15 +17,17 @@ from zarr.abc.buffer import Buffer
 from zarr.codecs import ZstdCodec
 from zarr.storage import LocalStore
 
+from scanstore.copies import Copies
 from scanstore.encoding import FLAT_KEYS, GROUP, encode
-from scanstore.integrity import ChunkList, StoreDamaged, checksum, content_of, find_damage, intact
+from scanstore.integrity import ChunkList, StoreDamaged, checksum, intact
 from scanstore.layout import (
-    BACKUP,
     FORMAT_VERSION,
     INDEX,
     INDEX_BACKUP,
+    WRITING_THREADS,
     StoreError,
     StorePath,
+    is_chunk,
     nodes,
     read_index,
     refuse_to_write_remote,
@@ -35,7 +37,6 @@ from scanstore.layout import (
 )
 from scanstore.lock import Lock
 
-_WRITING_THREADS = 8  # Files that are synchronised at once share one commit of the disk's journal.
 _LARGE_BYTES = 4 << 20
 _PRECIOUS, _WITH_AXES = ("design/", "axes/"), ("batches/", "added/", "media/")
 _LASTING = (*_PRECIOUS, *_WITH_AXES, "checks/", "events/", "failures/")
@@ -51,7 +52,7 @@ class _WritableStore(LocalStore):
     async def get(self, key: str, *options: Any, **named: Any) -> Buffer | None:
         value = await super().get(key, *options, **named)
         content = None if value is None else value.to_bytes()
-        if _is_chunk(key) and not self._writer.holds(key, content):
+        if is_chunk(key) and not self._writer.holds(key, content):
             raise StoreDamaged.of(self.root, [key])
         return value
 
@@ -105,7 +106,7 @@ class Writer:
             self._clear_unpublished(group, added)
             added |= self._write(group, data)
         if any(path.startswith(_PRECIOUS + _WITH_AXES) for path in added) or not self._is_backed_up:
-            self._back_up(self._nodes | added)
+            self._copies().update(_precious(self._nodes | added))
             self._is_backed_up = True
         self._chunks.unsealed = []
         self._publish(self._nodes | added, attributes)
@@ -151,10 +152,10 @@ class Writer:
 
     def put(self, key: str, content: bytes) -> None:
         """Write one file of an array. The next `commit` seals the array again."""
-        if _is_chunk(key):
+        if is_chunk(key):
             self._unseal(key.rpartition("/")[0])
         write_durably(self.path / key, content, self._staging)
-        if _is_chunk(key):
+        if is_chunk(key):
             self._chunks.checksums[key] = checksum(content)
 
     def holds(self, key: str, content: bytes | None) -> bool:
@@ -168,24 +169,9 @@ class Writer:
         have the wrong size or are newer than the index.
         """
         index = _index(self.attributes, self._nodes)
-        lost, (small, large) = [], (ChunkList({}, self._chunks.unsealed) for _ in range(2))
-        for key, expected in self._chunks.checksums.items():
-            is_large = key.startswith("events/") and "/data/" in key and not reads_events
-            (large if is_large else small).checksums[key] = expected
-        keys = find_damage(self.path, self._nodes, small)
-        if large.checksums:
-            written = 0 if INDEX in keys else (self.path / INDEX).stat().st_mtime_ns
-            keys += [key for key in find_damage(self.path, [], large, written) if key != INDEX]
-        for key in keys:
-            if not _is_chunk(key):
-                node = self._nodes.get(key.rpartition("/")[0])
-                content = index if key == INDEX else json.dumps(node, indent=2).encode()
-                write_durably(self.path / key, content, self._staging)
-            elif not self._copy(key, self._backup_of(key), self.path / key):
-                lost.append(key)
-        if "checksums" in self.attributes and content_of(self.path / INDEX_BACKUP) != index:
-            write_durably(self.path / INDEX_BACKUP, index, self._staging)
-        return lost
+        return self._copies().repair(
+            self._nodes, index, "checksums" in self.attributes, reads_events
+        )
 
     def discard(self, keys: Iterable[str], **attributes: Any) -> None:
         """Turn damaged chunks into unwritten ones."""
@@ -210,34 +196,8 @@ class Writer:
                 content, key = file.read_bytes(), f"{node}/{file.name}"
                 self._chunks.checksums[key] = checksum(content) if intact(content) else "0"
 
-    def _back_up(self, listed: Mapping[str, Any]) -> None:
-        """Keep copies of the design and of the axes that give the batches their meaning."""
-        precious = {
-            path
-            for path, node in listed.items()
-            if path.startswith(_PRECIOUS) or (path.startswith(_WITH_AXES) and _is_axis(path, node))
-        }
-        keys = [key for key in self._chunks.checksums if key.rpartition("/")[0] in precious]
-
-        def copy(key: str) -> None:
-            if checksum(content_of(self._backup_of(key)) or b"") != self._chunks.checksums[key]:
-                self._copy(key, self.path / key, self._backup_of(key))
-
-        with ThreadPoolExecutor(_WRITING_THREADS) as threads:
-            list(threads.map(copy, {self._backup_of(key): key for key in keys}.values()))
-        for file in set((self.path / BACKUP).glob("*-*")) - set(map(self._backup_of, keys)):
-            file.unlink()
-
-    def _backup_of(self, key: str) -> Path:
-        return self.path / BACKUP / self._chunks.checksums[key]
-
-    def _copy(self, key: str, source: Path, target: Path) -> bool:
-        """Copy a chunk if the source is sound, and tell whether it was."""
-        content = content_of(source)
-        if content is None or checksum(content) != self._chunks.checksums[key]:
-            return False
-        write_durably(target, content, self._staging)
-        return True
+    def _copies(self) -> Copies:
+        return Copies(self.path, self._chunks, self._staging)
 
     def _clear_unpublished(self, group: str, added: dict[str, Any]) -> None:
         """Makes the groups down to `group`, over whatever a killed driver left there."""
@@ -266,7 +226,7 @@ class Writer:
             write(Path(staged[key]), content := files[key]())
             return checksum(content)
 
-        with ThreadPoolExecutor(_WRITING_THREADS) as threads:
+        with ThreadPoolExecutor(WRITING_THREADS) as threads:
             is_slow = write is write_synchronised or data.nbytes > _LARGE_BYTES
             checksums = dict(
                 zip(files, (threads.map if is_slow else map)(stage, files), strict=True)
@@ -278,7 +238,7 @@ class Writer:
             (self.path / path).mkdir(exist_ok=True)
         for key, file in staged.items():
             Path(file).replace(self.path / key)
-        self._chunks.checksums |= {key: checksums[key] for key in filter(_is_chunk, files)}
+        self._chunks.checksums |= {key: checksums[key] for key in filter(is_chunk, files)}
         return added
 
     def _publish(self, listed: dict[str, Any], attributes: Mapping[str, Any]) -> None:
@@ -308,8 +268,13 @@ def writing(store: StorePath) -> Iterator[Writer]:
                 writer.seal()
 
 
-def _is_chunk(key: str) -> bool:
-    return key.rpartition("/")[2].startswith("c")
+def _precious(listed: Mapping[str, Any]) -> set[str]:
+    """Return the arrays of the design, and the axes that give the batches their meaning."""
+    return {
+        path
+        for path, node in listed.items()
+        if path.startswith(_PRECIOUS) or (path.startswith(_WITH_AXES) and _is_axis(path, node))
+    }
 
 
 def _is_axis(path: str, node: Mapping[str, Any]) -> bool:
