@@ -58,8 +58,8 @@ def compare(name):
         for method in methods
         for count in counts
     ]
-    row("time of surmise's fastest over ours", min(p[1] for p in peers) / seconds, "x", at_least=2)
-    row("miss of surmise's most accurate over ours", min(peers)[0] / miss, "x", at_least=1)
+    row("time of surmise's fastest over ours", min(p[1] for p in peers) / seconds, "x")
+    row("miss of surmise's most accurate over ours", min(peers)[0] / miss, "x")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def notebook_seconds(python, folder):
 def toy_seconds(python, folder, name):
     """The first call in a folder finds no compiled code."""
     scan, variables = [python, "-m", "scancli"], os.environ | {"NUMBA_CACHE_DIR": str(folder)}
-    subprocess.run([*scan, "init", "toy", folder / name], check=True, capture_output=True)
+    subprocess.run([*scan, "init", "toy", name], cwd=folder, check=True, capture_output=True)
     options = {"env": variables, "cwd": folder, "stderr": subprocess.DEVNULL}
     return command_cost(*scan, "submit", folder / name, **options).wall
 
