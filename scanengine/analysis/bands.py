@@ -44,6 +44,7 @@ from scanengine.study.section import FiniteInterval, Section, mistake
 
 _PRIOR_DRAWS = 2**15
 _TRIAL_DRAWS = 16
+_CHUNK = 1024  # draws whose curves stay in the processor's cache
 _COSMETIC = {"label", "x_label", "published"}
 _OVERLAY = "Solid lines are medians. Dashed lines, like the filled band, bound the central 90%."
 # Cumulative probabilities at which cells end: narrow in the tails, where densities vary most.
@@ -200,8 +201,12 @@ def _prior_draws(study: Study, count: int) -> Floats:
 
 def _curves(formula: Expression, band: BandSettings, names: list[str], draws: Floats) -> Floats:
     """Evaluate the formula at (draws, quantity) values of `names`, which gives (draws, x)."""
-    variables = dict(zip(names, draws.T[:, :, None], strict=True))
-    return formula(variables | band.at | {band.x: band.grid})
+    grid = {band.x: band.grid}
+    curves = np.empty((len(draws), band.points), order="F")  # Its columns are sorted later.
+    for rows in (slice(start, start + _CHUNK) for start in range(0, len(draws), _CHUNK)):
+        variables = dict(zip(names, draws[rows].T[:, :, None], strict=True))
+        curves[rows] = formula(variables | band.at | grid)
+    return curves
 
 
 def _evaluate(

@@ -50,7 +50,8 @@ def calibrate(
     best = by_chain.argsort(axis=1)[:, -_STARTS:] + by_chain.shape[1] * np.arange(shape[0])[:, None]
     found = prior.to_unit(optima.z)
     starts = np.vstack([unit[best.ravel()], found[np.argsort(-posterior.log_density(found))[:1]]])
-    polished = np.array([_maximise(posterior, start, unit.std(axis=0)) for start in starts])
+    width = np.ascontiguousarray(unit.T).std(axis=1)
+    polished = np.array([_maximise(posterior, start, width) for start in starts])
     densities = posterior.log_density(polished)
     mode, highest = polished[densities.argmax()], float(densities.max())
     chi2 = float(posterior.chi2(mode[None])[0])
@@ -115,8 +116,9 @@ def _share_at_edges(draws: Floats, low: Floats | float, high: Floats | float) ->
 
     That is 7% of a flat distribution, and 12% of a normal one that is cut at its peak.
     """
-    near = np.array([draws - low, high - draws]) < 0.25 * draws.std(axis=0)
-    return np.asarray(near.mean(axis=1))
+    draws = np.asfortranarray(draws)  # Sums along a short last axis would be ten times slower.
+    reach = 0.25 * draws.std(axis=0)
+    return np.array([(gap < reach).mean(axis=0) for gap in (draws - low, high - draws)])
 
 
 def redraw_costs(posterior: Posterior, z: Floats, rng: np.random.Generator) -> Floats:

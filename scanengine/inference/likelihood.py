@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import blas, cholesky, qr, solve_triangular
 
 from scanengine.arrays import Bools, Floats, Ints
-from scanengine.compiled import jit
+from scanengine.compiled import inlined, jit
 from scanengine.emulation.emulator import Emulator
 
 # Points that are factorised side by side, so that the innermost loops fill the vector units.
@@ -169,7 +169,7 @@ def _add_terms(
                 white[i, start + p] = solved[i, p]
 
 
-@jit(fastmath={"contract"}, error_model="numpy")
+@inlined(fastmath={"contract"})
 def _factorise(triangle: Floats, v: Floats, lower: Floats, work: Floats) -> None:
     rank, size = triangle.shape
     for i in range(rank):
@@ -195,7 +195,7 @@ def _factorise(triangle: Floats, v: Floats, lower: Floats, work: Floats) -> None
                     lower[i, j, p] = work[p]
 
 
-@jit(fastmath={"contract"}, error_model="numpy")
+@inlined(fastmath={"contract"})
 def _add_log_det(lower: Floats, product: Floats, log_det: Floats) -> None:
     # One logarithm serves sixteen pivots, whose product stays far from underflow.
     for first in range(0, len(lower), 16):
@@ -208,7 +208,7 @@ def _add_log_det(lower: Floats, product: Floats, log_det: Floats) -> None:
             log_det[p] -= 2.0 * np.log(product[p])
 
 
-@jit(fastmath={"contract"}, error_model="numpy")
+@inlined(fastmath={"contract"})
 def _solve(
     lower: Floats, data: Floats, model: Floats, solved: Floats, work: Floats, chi2: Floats
 ) -> None:

@@ -41,8 +41,9 @@ class Mixture:
         """Draw (count, d) points, ordered by component and spread evenly over the components."""
         z = rng.standard_normal((count, self._mean.shape[1]))
         ends = np.minimum(np.cumsum(self._share) * count + rng.random(), count).astype(int)
-        for part, mean, lower in zip(np.split(z, ends[:-1]), self._mean, self._lower, strict=True):
-            part[:] = part @ lower.T + mean
+        parts = map(slice, [0, *ends[:-1].tolist()], [*ends[:-1].tolist(), count])
+        for part, mean, lower in zip(parts, self._mean, self._lower, strict=True):
+            z[part] = (lower @ z[part].T + mean[:, None]).T
         return z
 
     def ratio(self, z: Floats) -> Floats:
@@ -53,7 +54,7 @@ class Mixture:
     def parts(self, monomials: Floats) -> Floats:
         """Return each component's (k, points) contribution to `ratio`."""
         exponent = self._coefficients @ monomials
-        np.clip(exponent, -300.0, 600.0, out=exponent)
+        exponent.clip(-300.0, 600.0, out=exponent)
         return np.asarray(np.exp(exponent, out=exponent))
 
 

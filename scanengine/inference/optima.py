@@ -52,8 +52,8 @@ class Optima:
 
     def distance(self, z: Floats) -> Floats:
         """Return the (optima, points) squared distances, in units of each optimum's widths."""
-        offset = z - self.z[:, None]
-        return np.asarray(np.vecdot(offset @ self.precision, offset))
+        offset = np.ascontiguousarray(z.T) - self.z[:, :, None]  # The long axis is the inner one.
+        return np.asarray(np.einsum("kdn,kdn->kn", self.precision @ offset, offset))
 
     def assign(self, z: Floats) -> tuple[Ints, Bools]:
         """Return the optimum that each point belongs to, and which (optima, points) are close."""

@@ -19,6 +19,7 @@ from scanengine.emulation.gp.kernels import AMPLITUDE, LENGTHS, MATERN32, NOISE_
 from scanengine.emulation.gp.tiles import AREA, SIDE, across, add_rows, down, full, load, store
 
 _FAR = 100.0  # exp(-100) is as good as zero, and its products stay clear of slow subnormals
+_REMOTE = 1e6 * np.arange(1, SIDE)
 _BATCH = 4  # groups predicted together: their substitutions overlap and they stay in cache
 
 
@@ -40,10 +41,18 @@ class Workspace(NamedTuple):
 
 def aligned(*shape: int) -> Floats:
     """Return zeros that start on a cache line, so that no row of a tile straddles two."""
-    size = math.prod(shape)
-    buffer = np.zeros(size + SIDE)
+    return all_aligned(shape)[0]
+
+
+def all_aligned(*shapes: tuple[int, ...]) -> list[Floats]:
+    """Return several `aligned` arrays from one allocation, whose address is slow to ask for."""
+    sizes = [math.prod(shape) for shape in shapes]
+    buffer, arrays = np.zeros(sum(sizes) + SIDE * len(sizes)), list[Floats]()
     start = -buffer.ctypes.data // 8 % SIDE
-    return buffer[start : start + size].reshape(shape)
+    for shape, size in zip(shapes, sizes, strict=True):
+        arrays.append(buffer[start : start + size].reshape(shape))
+        start += size + -size % SIDE
+    return arrays
 
 
 def padded(unit: Floats) -> Floats:
@@ -52,7 +61,7 @@ def padded(unit: Floats) -> Floats:
     spare = -points % SIDE
     design = aligned(dimensions, points + spare)
     design[:, :points] = unit.T
-    design[:, points:] = 1e6 * np.arange(1, spare + 1)
+    design[:, points:] = _REMOTE[:spare]
     return design
 
 
@@ -63,15 +72,14 @@ def workspace(unit: Floats) -> Workspace:
     triangle = (size + SIDE) * (size + 2 * SIDE) // 2
     shapes = [(triangle,), (triangle,), (size * size,), (size,), (size,)]
     shapes += [(2 * dimensions, SIDE), design.shape]
-    buffers = [aligned(*shape) for shape in shapes]
-    return Workspace(design, aligned(*design.shape), aligned(size), aligned(len(unit)), *buffers)
+    return Workspace(design, *all_aligned(design.shape, (size,), (len(unit),), *shapes))
 
 
 def prediction_buffers(dimensions: int, size: int) -> tuple[Floats, ...]:
     """Allocate the scratch arrays of `predict`."""
     width = _BATCH * SIDE
     shapes = (dimensions, size), (dimensions, width), (size * width,), (2, width)
-    return tuple(aligned(*shape) for shape in shapes)
+    return tuple(all_aligned(*shapes))
 
 
 @inner

@@ -10,13 +10,14 @@ at a point on such a feature adds to the variance as far as that point's neighbo
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from scanengine.arrays import Bools, Floats
+from scanengine.compiled import entry
 from scanengine.emulation.gp.kernels import AVERAGE, FAMILIES, UNKNOWN
-from scanengine.emulation.gp.means import means
+from scanengine.emulation.gp.means import Means
 from scanengine.emulation.gp.members import solve, split_variance, workspaces
 from scanengine.emulation.gp.powers import bend
 from scanengine.emulation.gp.process import Processes
@@ -132,8 +133,8 @@ class Average:
         """Return the mean and the variance (R, m), `scatter` included, at `unit` (m, d)."""
         guided = self.guide.predict(bend(unit, self.power))[1]
         each = np.zeros((*self.share.shape, len(unit)))
-        for power, used, arrays in self._used:
-            each[used] = means(*arrays, bend(unit, power))
+        for power, used, means in self._used:
+            each[used] = means(bend(unit, power))
         mean, variance = self._mix(each, guided)
         return mean, variance + self._local_variance(np.asarray(unit))
 
@@ -159,13 +160,13 @@ class Average:
         return total
 
     @cached_property
-    def _used(self) -> list[tuple[Floats, Bools, tuple[Any, Floats, Floats, Floats]]]:
-        """Return each set of powers, the members with a share that take it, and their arrays."""
+    def _used(self) -> list[tuple[Floats, Bools, Means]]:
+        """Return each set of powers, the members with a share that take it, and their means."""
         families, groups = np.array([FAMILIES[name] for name in self.member_kernel]), []
         for power in np.unique(self.member_power, axis=0):
             used = (self.share > 0) & (self.member_power == power).all(axis=1)
             fitted = families[np.nonzero(used)[1]], self.member_hyper[used], self.weight[used]
-            groups.append((power, used, (*fitted, bend(self.unit, power))))
+            groups.append((power, used, Means(*fitted, bend(self.unit, power))))
         return groups
 
     def _guide_without_each(self) -> Floats:
@@ -176,8 +177,20 @@ class Average:
 
     def _mix(self, each: Floats, guided: Floats) -> tuple[Floats, Floats]:
         """Combine the members' means (R, M, m) and the guide's variances (R, m)."""
-        # Python's sum adds in one order for any number of points.
-        pairs = list(zip(self.share.T[:, :, None], each.swapaxes(0, 1), strict=True))
-        mean = np.asarray(sum(share * member for share, member in pairs))
-        disagreement = sum(share * (member - mean) ** 2 for share, member in pairs)
+        mean, disagreement = np.zeros((2, *guided.shape))
+        _add_moments(self.share, np.ascontiguousarray(each), mean, disagreement)
         return mean, self.gain[:, None] * guided + self.scatter[:, None] + disagreement
+
+
+@entry
+def _add_moments(share: Floats, each: Floats, mean: Floats, variance: Floats) -> None:
+    """Add up the members in one order for any number of points, which NumPy would not."""
+    rows, members, points = each.shape
+    for row in range(rows):
+        for member in range(members):
+            for point in range(points):
+                mean[row, point] += share[row, member] * each[row, member, point]
+        for member in range(members):
+            for point in range(points):
+                miss = each[row, member, point] - mean[row, point]
+                variance[row, point] += share[row, member] * (miss * miss)

@@ -4,20 +4,28 @@ import numpy as np
 
 from scanengine.arrays import Floats, Ints
 from scanengine.compiled import entry
-from scanengine.emulation.gp.algebra import aligned, correlate, padded, scale_points
+from scanengine.emulation.gp.algebra import all_aligned, correlate, padded, scale_points
 from scanengine.emulation.gp.kernels import AMPLITUDE
 from scanengine.emulation.gp.tiles import SIDE, add_rows, down, full
 
 
-def means(families: Ints, hypers: Floats, weights: Floats, design: Floats, unit: Floats) -> Floats:
-    """Return the (P, m) means at `unit` (m, d), for weights K^-1 y (P, n) on `design` (n, d)."""
-    rows, columns = padded(design), padded(unit)
-    wide = np.zeros((len(weights), rows.shape[1]))
-    wide[:, : len(design)] = weights
-    result = np.zeros((len(weights), columns.shape[1]))
-    scratch = aligned(*rows.shape), aligned(*columns.shape)
-    _sum_kernels(families, hypers, wide, rows, columns, scratch, result)
-    return result[:, : len(unit)]
+class Means:
+    """These are the means of P processes, with weights K^-1 y (P, n) on one `design` (n, d)."""
+
+    def __init__(self, families: Ints, hypers: Floats, weights: Floats, design: Floats) -> None:
+        self._families, self._hypers, self._rows = families, hypers, padded(design)
+        self._weights = np.zeros((len(weights), self._rows.shape[1]))
+        self._weights[:, : len(design)] = weights
+
+    def __call__(self, unit: Floats) -> Floats:
+        """Return the (P, m) means at `unit` (m, d)."""
+        rows, columns = self._rows, padded(unit)
+        result = np.zeros((len(self._weights), columns.shape[1]))
+        left, right = all_aligned(rows.shape, columns.shape)
+        _sum_kernels(
+            self._families, self._hypers, self._weights, rows, columns, (left, right), result
+        )
+        return result[:, : len(unit)]
 
 
 @entry

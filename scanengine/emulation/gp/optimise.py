@@ -143,58 +143,62 @@ def _update_hessian(search: _Search, length: float) -> None:
 
 
 @inner
-def _cost(family: int, work: Workspace, search: _Search, position: Floats, length: float) -> float:
-    """Return minus the log posterior after `length` times the step; log(warp) is N(0, 1)."""
-    for i in range(len(position)):
-        search.hyper[i] = math.exp(position[i] + length * search.step[i])
-    cost = factorise(family, search.hyper, work)
-    for i in range(LENGTHS, LENGTHS + len(work.design)):
+def _prior_cost(search: _Search, position: Floats, length: float, warps: int) -> float:
+    """Return minus the log prior after `length` times the step; log(warp) is N(0, 1)."""
+    cost = 0.0
+    for i in range(LENGTHS, warps):
         cost += search.roughness_cost / search.hyper[i]
-    for i in range(LENGTHS + len(work.design), len(position)):
+    for i in range(warps, len(position)):
         cost += 0.5 * (position[i] + length * search.step[i]) ** 2
     return cost
 
 
 @inner
-def _gradient(family: int, work: Workspace, search: _Search, position: Floats) -> None:
-    """Fill `search.gradient` with the gradient of the latest `_cost`."""
-    differentiate(family, search.hyper, work, search.gradient)
-    for i in range(LENGTHS, LENGTHS + len(work.design)):
+def _add_prior_gradient(search: _Search, position: Floats, warps: int) -> None:
+    for i in range(LENGTHS, warps):
         search.gradient[i] -= search.roughness_cost / search.hyper[i]
-    for i in range(LENGTHS + len(work.design), len(position)):
+    for i in range(warps, len(position)):
         search.gradient[i] += position[i]
+
+
+@inner
+def _guess_hessian(search: _Search) -> None:
+    curvature = _CURVATURE
+    for i in range(len(search.gradient)):
+        curvature = max(curvature, 0.3 * abs(search.gradient[i]))
+    for i in range(len(search.gradient)):
+        for j in range(len(search.gradient)):
+            search.hessian[i, j] = curvature if i == j else 0.0
 
 
 @entry
 def _descend(family: int, work: Workspace, search: _Search, position: Floats) -> float:
-    """Move `position` to a local minimum of the cost and return that; infinity if K is singular."""
-    cost = _cost(family, work, search, position, 0.0)
-    if math.isnan(cost):
-        return math.inf
-    _gradient(family, work, search, position)
-    steepest = 0.0
-    for i in range(len(position)):
-        steepest = max(steepest, abs(search.gradient[i]))
-    for i in range(len(position)):
-        for j in range(len(position)):
-            search.hessian[i, j] = max(_CURVATURE, 0.3 * steepest) if i == j else 0.0
-    for _ in range(_ITERATIONS):
-        slope = _find_step(search, position)
-        if not -slope > search.tolerance:
-            break
-        length = 1.0
-        while True:
-            trial = _cost(family, work, search, position, length)
-            if trial <= cost + 1e-4 * length * slope:
-                break
+    """Move `position` to a local minimum of the cost and return that; infinity if K is singular.
+
+    Each turn of the loop tries one point. Every further call of the algebra would be compiled anew.
+    """
+    cost, slope, length, steps = math.inf, 0.0, 0.0, 0
+    warps = LENGTHS + len(work.design)
+    while True:
+        for i in range(len(position)):
+            search.hyper[i] = math.exp(position[i] + length * search.step[i])
+        trial = factorise(family, search.hyper, work) + _prior_cost(search, position, length, warps)
+        if not trial <= cost + 1e-4 * length * slope:
             parabola = -0.5 * slope * length / (trial - cost - slope * length)
             length *= parabola if parabola > 0.1 else 0.1
-            if -slope * length < 0.1 * search.tolerance:
+            if not steps or -slope * length < 0.1 * search.tolerance:
                 return cost
+            continue
         cost = trial
         for i in range(len(position)):
             position[i] += length * search.step[i]
             search.previous[i] = search.gradient[i]
-        _gradient(family, work, search, position)
-        _update_hessian(search, length)
-    return cost
+        differentiate(family, search.hyper, work, search.gradient)
+        _add_prior_gradient(search, position, warps)
+        if steps:
+            _update_hessian(search, length)
+        else:
+            _guess_hessian(search)
+        slope, length, steps = _find_step(search, position), 1.0, steps + 1
+        if steps > _ITERATIONS or not -slope > search.tolerance:
+            return cost

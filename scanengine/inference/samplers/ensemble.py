@@ -54,7 +54,7 @@ class _Ensemble:
         """Walk at inverse temperature `beta`, keeping `draws` and `log_prob` by (walker, step)."""
         import emcee
 
-        from scanengine.inference.samplers.moves import DifferenceMove, IndependenceMove
+        from scanengine.inference.samplers.moves import DifferenceMove, IndependenceMove, Sampler
 
         def log_prob(z: Floats) -> Floats:
             return np.asarray(beta * target.log_likelihood(z) - 0.5 * np.vecdot(z, z))
@@ -62,7 +62,7 @@ class _Ensemble:
         share = float(np.clip(4 * self.acceptance, 0.3, 0.85))
         jump = IndependenceMove(proposal, round(share * steps * thin), self.rng)
         moves = [(jump, share), (DifferenceMove(self.rng), 1 - share)]
-        sampler = emcee.EnsembleSampler(*self.z.shape, log_prob, moves=moves, vectorize=True)
+        sampler = Sampler(*self.z.shape, log_prob, moves=moves, vectorize=True)
         state = emcee.State(
             self.z,
             log_prob=beta * self.values - 0.5 * np.vecdot(self.z, self.z),

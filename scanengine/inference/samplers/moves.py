@@ -1,6 +1,7 @@
 """These two emcee moves advance a whole ensemble at once, in standard normal coordinates."""
 
 import numpy as np
+from emcee import EnsembleSampler
 from emcee.model import Model
 from emcee.moves import Move
 from emcee.state import State
@@ -9,6 +10,12 @@ from scanengine.arrays import Bools, Floats
 from scanengine.inference.mixture import Mixture
 
 _STOCK = 4096
+
+
+class Sampler(EnsembleSampler):  # type: ignore[misc]
+    """emcee copies its generator's state after every step, which takes as long as our moves do."""
+
+    random_state = EnsembleSampler.random_state.getter(lambda _: None)
 
 
 class _Metropolis(Move):  # type: ignore[misc]
@@ -48,7 +55,8 @@ class IndependenceMove(_Metropolis):
             steps = int(np.clip(self._steps, 1, max(1, _STOCK // len(state.coords))))
             z = self.rng.permutation(self._mixture.sample(steps * len(state.coords), self.rng))
             columns = z, model.log_prob_fn(z), self._log_density(z)
-            self._stock = list(zip(*(np.split(each, steps) for each in columns), strict=True))
+            by_step = (each.reshape(steps, -1, *each.shape[1:]) for each in columns)
+            self._stock = list(zip(*by_step, strict=True))
             self._steps -= steps
         z, log_prob, log_density = self._stock.pop()
         factor = self._log_density(state.coords) - log_density
