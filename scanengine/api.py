@@ -149,11 +149,15 @@ def submit(
         >>> submit(init("toy", "toy"), until="design", quiet=True).stages
         {'design': 'done'}
     """
-    work = submission(study, store, until, workers, cluster, accept_edits, dashboard, quiet, redo)
-    if work.cluster.queues_driver:
-        work.enqueue()
-    else:
-        work.run()
+    from scanengine.cluster.companions import Companions
+
+    with Companions() as companions:
+        options = accept_edits, dashboard, quiet, redo
+        work = submission(study, store, until, workers, cluster, *options, companions=companions)
+        if work.cluster.queues_driver:
+            work.enqueue()
+        else:
+            work.run(companions)
     while (state := status(work.store)).is_active and wait:
         time.sleep(_WAIT_SECONDS)
     return state

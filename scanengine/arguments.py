@@ -20,12 +20,14 @@ from scanstore.remote import is_remote
 
 if TYPE_CHECKING:
     from scanengine.cluster.cluster import Client
+    from scanengine.cluster.companions import Companions
     from scanengine.pipeline.submission import Submission
     from scanengine.study.schema import Study
 
 File = str | PathLike[str]
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_BEFORE_CLOSURE = ("design", "simulate")
 
 
 @contextmanager
@@ -102,17 +104,26 @@ def submission(
     quiet: bool = False,
     redo: str | None = None,
     warn: bool = True,
+    companions: Companions | None = None,
 ) -> Submission:
-    """Check the arguments of `api.submit`, and read all that the study points to."""
+    """Check the arguments of `api.submit`, and read all that the study points to.
+
+    If closure tests lie ahead, the `companions` start first, and import while this process does.
+    """
+    from scanengine.closure.warm_up import warm_up
     from scanengine.cluster.cluster import Cluster
+
+    study = read_study(study) if isinstance(study, str | PathLike) else study
+    refuse_to_write_remote(store or "")
+    where, path = Cluster.of(workers, cluster, dashboard), Path(store or store_path(study))
+    if companions and study.closure and until not in _BEFORE_CLOSURE and not path.exists():
+        companions.start(where, warm_up)
+
     from scanengine.inputs import load_inputs
     from scanengine.pipeline.pins import pinned_versions
     from scanengine.pipeline.submission import Submission
 
-    study = checked(read_study(study)) if isinstance(study, str | PathLike) else study
-    refuse_to_write_remote(store or "")
-    where, path = Cluster.of(workers, cluster, dashboard), Path(store or store_path(study))
-    inputs = load_inputs(study, pinned_versions(path))
+    inputs = load_inputs(checked(study), pinned_versions(path))
     for warning in inputs.warnings if warn else ():
         logging.getLogger("scanengine").warning("warning: %s", warning)
     return Submission(inputs, path.resolve(), where, until, accept_edits, quiet, redo)

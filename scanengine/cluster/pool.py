@@ -17,9 +17,10 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from scanengine.cluster.cluster import Cluster
+from scanengine.cluster.companions import Companions
 from scanengine.cluster.progress import Progress
 from scanengine.cluster.task import call
-from scanengine.cluster.threads import Threads, Venue
+from scanengine.cluster.threads import MOST_COMPUTING_THREADS, Threads, Venue
 from scanengine.cluster.workers import Workers
 from scanengine.errors import RunError
 
@@ -29,8 +30,10 @@ if TYPE_CHECKING:
 _TASKS_PER_WORKER = 2  # One runs while the next is on its way.
 _TICK_SECONDS = 0.2
 _QUICK_SECONDS = 1.0
-_MOST_COMPUTING_THREADS = 4  # More would only wait for the interpreter's lock.
 _LOSSES = 5  # A task is sent so many times more after Dask has given up on it for lost workers.
+
+
+_Call = Callable[[bytes, bytes, float], Any]
 
 
 class TaskSource(Protocol):
@@ -92,14 +95,23 @@ class Pool(ExitStack):
         store: Path,
         progress: Progress,
         clean_up: Callable[[], None] = lambda: None,
+        companions: Companions | None = None,
     ) -> None:
         super().__init__()
         self._cluster, self._store, self.progress = cluster, store, progress
         self._started: tuple[Client, Workers] | None = None
         self._threads: Threads | None = None
-        self._clean_up, self._has_computed = clean_up, False
+        self._clean_up = clean_up
         self.finished = self.most_workers = 0
+        self._limit_blas()
         self.callback(self._end_threads)
+        self._companions = self.enter_context(companions or Companions())
+
+    def expect_long_work(self, prepare: Callable[[], None]) -> bool:
+        """Give the threads companions for the tasks of `each`, and tell whether there are any."""
+        if self._started is None:
+            self._companions.start(self._cluster, prepare)
+        return bool(self._companions.count)
 
     def each(
         self,
@@ -109,12 +121,12 @@ class Pool(ExitStack):
         keep: Callable[[int, Any], None],
     ) -> float:
         """`keep` the result of `function(*shared, item)` by key; return the longest duration."""
-        if not self._has_computed:
-            import_module("scipy.linalg")  # Its own BLAS must be loaded before it can be limited.
-            self.enter_context(threadpool_limits(1))
-            self._has_computed = True
+        if not self._limits_scipy:
+            import_module("scipy.linalg")
+            self._limit_blas()
         tasks = _TaskList(items, keep, self.progress)
-        self.drain(_timed, (function, shared), tasks, _MOST_COMPUTING_THREADS)
+        in_thread = self._companions.call if len(items) > 1 else call
+        self.drain(_timed, (function, shared), tasks, MOST_COMPUTING_THREADS, in_thread)
         return tasks.longest_seconds
 
     def drain(
@@ -123,17 +135,20 @@ class Pool(ExitStack):
         shared: tuple[Any, ...],
         tasks: TaskSource,
         most_threads: int = sys.maxsize,
+        in_thread: _Call = call,
     ) -> None:
         """Run `function(*shared, item)` until the source has no item left."""
         if not tasks.left:
             return
         common = cloudpickle.dumps((function, shared))
-        venue = Venue(self._cluster.threads, most_threads, len(common))
+        venue = Venue(self._cluster.threads, most_threads, len(common), self._companions.count)
         sent: dict[Future[Any], _Sent] = {}
         returned: SimpleQueue[Future[Any]] = SimpleQueue()
 
         def send(item: Any, seconds: float, losses: int = 0) -> None:
-            future = self._submit(venue, common, pickle.dumps(item), seconds)
+            future = self._submit(
+                in_thread if venue.threads else None, common, pickle.dumps(item), seconds
+            )
             sent[future] = _Sent(item, seconds, losses, bool(venue.threads))
             future.add_done_callback(returned.put)
 
@@ -168,12 +183,17 @@ class Pool(ExitStack):
         self._end_threads()
         self.broadcast(function)
 
-    def _submit(self, venue: Venue, *arguments: Any) -> Future[Any]:
-        if not venue.threads:
+    def _limit_blas(self) -> None:
+        """Keep this process to one thread of each BLAS. scipy's can be limited only once loaded."""
+        self._limits_scipy = "scipy.linalg" in sys.modules
+        self.enter_context(threadpool_limits(1))
+
+    def _submit(self, in_thread: _Call | None, *arguments: Any) -> Future[Any]:
+        if in_thread is None:
             executor: Executor = self._start()[0].get_executor(pure=False)
             return executor.submit(call, *arguments)
         self._threads = self._threads or Threads(self._cluster.threads, self._clean_up)
-        return self._threads.submit(partial(call, *arguments))
+        return self._threads.submit(partial(in_thread, *arguments))
 
     def _has_room(self, sent: Collection[_Sent], workers: int) -> bool:
         """A thread's task is queued only behind short ones, since Dask cannot take it over."""
@@ -210,6 +230,7 @@ class Pool(ExitStack):
             self._start()
         workers = venue.workers(self._count_workers(tasks.left), tasks.left)
         if not (venue.threads or any(task.is_in_thread for task in sent)):
+            self._companions.close()
             self._end_threads()
         self.most_workers = max(self.most_workers, workers)
         tasks.tick()

@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any
 
+MOST_COMPUTING_THREADS = 4  # More would only wait for the interpreter's lock.
 _START_SECONDS = 3.5  # of Dask and its workers
 _MOST_SECONDS = 10.0
 _CORES_OF_THREADS = 1.3  # They share the interpreter, so they keep about so many cores busy.
@@ -62,9 +63,10 @@ class Venue:
     The clock starts when the first task ends, because that one also imports and compiles.
     """
 
-    def __init__(self, workers: int, most_threads: int, shared_bytes: int) -> None:
+    def __init__(self, workers: int, most_threads: int, shared_bytes: int, companions: int) -> None:
         self.threads = 0 if is_for_dask(shared_bytes) else min(workers, most_threads)
-        saved_share = max(1 - _CORES_OF_THREADS / max(workers, 1), _START_SECONDS / _MOST_SECONDS)
+        cores = max(_CORES_OF_THREADS, 1 + companions)
+        saved_share = max(1 - cores / max(workers, 1), _START_SECONDS / _MOST_SECONDS)
         self._limit = _START_SECONDS / saved_share
         self._first: tuple[float, int] | None = None
 

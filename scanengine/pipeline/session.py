@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from scanengine.batches.supervisor import end_simulator, end_simulators
 from scanengine.cluster.cluster import Cluster
+from scanengine.cluster.companions import Companions
 from scanengine.cluster.pool import Pool
 from scanengine.cluster.progress import Progress
 from scanengine.errors import RunError, ScanError, Stopped
@@ -28,10 +27,15 @@ class OutOfTime(Stopped):
 
 @contextmanager
 def driving(
-    inputs: Inputs, store: Path, cluster: Cluster, quiet: bool, deadline: float = float("inf")
+    inputs: Inputs,
+    store: Path,
+    cluster: Cluster,
+    quiet: bool,
+    deadline: float = float("inf"),
+    companions: Companions | None = None,
 ) -> Iterator[Run]:
     """Yield a `Run`. However it ends, the workers are released and `scan status` is told how."""
-    with _disk_errors(store), writing(store) as writer, _terminable(), threadpool_limits(1):
+    with _disk_errors(store), writing(store) as writer, _terminable():
 
         def stop_if_asked() -> None:
             if (asked := read_note(store, "cancel")) and asked == read_note(store, "lease"):
@@ -41,7 +45,10 @@ def driving(
 
         progress, state, message = Progress(writer.path, quiet, stop_if_asked), "done", ""
         try:
-            with _disk_errors(store), Pool(cluster, writer.path, progress, end_simulator) as pool:
+            with (
+                _disk_errors(store),
+                Pool(cluster, writer.path, progress, end_simulator, companions) as pool,
+            ):
                 if cluster.client:  # Its workers outlive the run, but the simulators should not.
                     pool.callback(pool.release, end_simulators)
                 yield Run(inputs, writer, pool, progress, partial_predictions)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scanengine.cluster.cluster import Cluster
+from scanengine.cluster.companions import Companions
 from scanengine.cluster.slurm import record
 from scanengine.cluster.slurm.commands import Queue
 from scanengine.errors import InputError, RunError
@@ -31,13 +32,15 @@ class Submission:
     quiet: bool = False
     redo: str | None = None
 
-    def run(self) -> None:
+    def run(self, companions: Companions | None = None) -> None:
         """Run the stages in this process."""
         stages, scripts = plan(self.inputs, self.until), self.scripts()
         self._refuse_if_queued()
         if scripts:
             self._preflight(scripts)
-        with driving(self.inputs, self.store, self.cluster, self.quiet) as run:
+        with driving(
+            self.inputs, self.store, self.cluster, self.quiet, companions=companions
+        ) as run:
             if scripts:
                 self._announce(scripts, "ended")  # There are worker jobs, but none for the driver.
             driver.adopt(run, stages, self.accept_edits, self._redone())

@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 from scanengine import api
+from scanengine.cluster import companions
 from scanengine.errors import InputError
 from scanengine.formats import yaml_loader
 
@@ -57,7 +58,9 @@ def store(study):
     return submit(study(), "one.zarr", workers=1)
 
 
-def test_workers_do_not_change_a_bit(study, store):
+def test_workers_do_not_change_a_bit(study, store, monkeypatch):
+    # The threads then wait for their companion, which so takes its share however slowly it starts.
+    monkeypatch.setattr(companions._Link, "is_ready", lambda _: True)
     other = submit(study(), "two.zarr", workers=2)
     for group in ("closure", "closure/chosen", "emulator", "holdout", "posterior", "summary"):
         xr.testing.assert_identical(store[group].to_dataset(), other[group].to_dataset())
