@@ -37,10 +37,10 @@ def ask_about_label(
         # The uncertainty of the geometry changes with centrality, and still moves all bins.
         is_sure = said & {*GLOBAL_CAUSES, "fullcorr"} or not series.is_published
         is_sure = is_sure or any(_CENTRALITY.search(axis.name) for axis in series.axes)
-        is_sure = is_sure or not np.ptp(source.shift[used])  # Its unit has been settled.
         is_mixed = (unknown or said & CAUSES) and "fullcorr" not in said
         spread = 1.1 if is_mixed else np.inf if is_sure else 2
-        if not magnitudes.is_one_fraction(source.shift, value, used, spread):
+        varies = np.ptp(source.shift[used]) > 0  # The rules on units have judged a constant.
+        if varies and not magnitudes.is_one_fraction(source.shift, value, used, spread):
             found = "is called global, but is not one fraction of the values"
     elif source.kind == "other" and not is_systematic and not has_pointwise:
         found = "may hold the statistical error, as no other does"
@@ -110,12 +110,13 @@ def _why_one(
     one, other = first.shift[used], second.shift[used]
     if "statistical" in kinds and kinds.intersection(labels.GLOBAL_KINDS):
         return ""  # A scale cannot be the statistical error under another name.
-    # A table of one's own may hold made-up data, whose `stat` and `sys` are equal on purpose.
-    is_same = (series.is_published or kinds == {"statistical"}) and (one == other).all()
-    # In such a table, a word that nobody knows may mark a revision, which changes little.
-    said = set(labels.words(names[0])) ^ set(labels.words(names[1]))
-    is_marked = said and said in (set(labels.unknown_words(name)) for name in names)
-    is_near = is_marked and not series.is_published and (abs(one - other) <= abs(one) / 4).all()
+    is_same, is_near = (one == other).all(), False
+    if not series.is_published:
+        # Made-up data may have equal `stat` and `sys`. An unknown word may mark a small revision.
+        is_same &= kinds == {"statistical"}
+        added = set(labels.words(names[0])) ^ set(labels.words(names[1]))
+        if added and added in (set(labels.unknown_words(name)) for name in names):
+            is_near = bool((abs(one - other) <= abs(one) / 4).all())
     # Two percentages may well be equal, but two absolute errors are not so by chance.
     if (is_same or is_near) and len(set(one.tolist())) > 2:
         is_flat = magnitudes.is_one_fraction(first.shift, series.value, used, 1.001)

@@ -287,11 +287,9 @@ class Interpretation:
         series, shift = self.series, column.shift(self.series.value)
         if labels.kind_of(column.name) not in labels.GLOBAL_KINDS:
             return False
-        is_open = series.is_published or bool(series.doi)
         # A plain table's numbers are absolute, but no scale is known to 0.5%.
-        is_open |= column.form == "plain" and abs(shift).max() < 0.005 * np.nanmax(
-            abs(series.value)
-        )
+        is_tiny = abs(shift).max() < 0.005 * np.nanmax(abs(series.value))
+        is_open = bool(series.is_published or series.doi or (column.form == "plain" and is_tiny))
         return is_open and magnitudes.is_level(shift, series.value, [c.plus for c in columns])
 
     def _ask_about_sizes(

@@ -208,6 +208,7 @@ def test_a_constant_scale_error_is_absolute_unless_it_is_too_small(measure, tmp_
     assert_allclose(measure(copy, name="Data.dat").covariance, STAT + full(0.034 * values))
     rows = "x,y,stat,TAA\n1,{},0.01,0.034\n2,{},0.01,0.034\n3,{},0.01,0.034".format
     assert_allclose(measure(rows(*values)).covariance, STAT + full(0.034))
+    assert_allclose(measure(rows(*values).replace("TAA", "TAA_foo")).covariance, STAT + full(0.034))
     found = readings(lambda own: measure(rows(*100 * values), errors=own).covariance)
     assert_allclose(found[1], STAT + full(3.4 * values))
 
