@@ -12,7 +12,8 @@ def warm_up() -> None:
     from scanengine.emulation.bases.noise_aware import NoiseAware
     from scanengine.emulation.gp.process import Processes
 
-    Processes.fit("rbf", NoiseAware.rough, _UNIT, _ONES, _ONES, [np.random.default_rng(0)], 1)
+    streams = [np.random.default_rng(0)]
+    Processes.fit("rbf", NoiseAware.rough, _UNIT, _ONES, _ONES, streams, 1).leave_one_out()
     for module in ("scipy.stats", "scanengine.closure.grid"):
         import_module(module)
 
