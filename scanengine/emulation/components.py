@@ -1,11 +1,13 @@
 """Reduce the bins of every block to components. No kernel has a part in this yet."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from scanengine.arrays import Bools, Floats, Ints
 from scanengine.emulation.bases.base import Decomposition, Method, varying
+from scanengine.emulation.gaps import group_by_gaps
 from scanengine.emulation.gp.kernels import UNKNOWN
 from scanengine.emulation.logarithm import choose_logarithms, with_logarithms
 from scanengine.emulation.methods import METHODS
@@ -59,24 +61,39 @@ def find_components(
     outliers, rows = np.zeros(value.shape, dtype=bool), []
     features = np.zeros(len(unit), dtype=bool)
     for block in np.unique(blocks[varies]):
-        bins = varies & (blocks == block)
-        own = (value, error) if bins.all() else (value[:, bins], error[:, bins])
-        present = np.asarray(~np.isnan(own[0]).all(axis=1))
-        taught = _rows(seen & present, unit, *own)
-        log[bins] = _logarithms(transform or recipe.transform, *taught, seed)
-        own = with_logarithms(*own, log[bins])
-        part, score, noise = _decompose(recipe, unit, *own, seen, present, seed)
-        mean[bins], remainder[bins] = part.mean, part.remainder
-        outliers[np.ix_(seen & present, bins)] = part.outliers
-        features[seen & present] |= part.features
-        for rank, direction in enumerate(part.basis):
-            row = np.zeros(len(mean))
-            row[bins] = direction
-            rows.append((rank, block, row, part.share[rank], score[rank], noise[rank]))
+        whole, found = varies & (blocks == block), list[tuple[Any, ...]]()
+        for bins in _parts(recipe, unit, value, whole, seen):
+            own = (value, error) if bins.all() else (value[:, bins], error[:, bins])
+            present = np.asarray(~np.isnan(own[0]).all(axis=1))
+            taught = _rows(seen & present, unit, *own)
+            log[bins] = _logarithms(transform or recipe.transform, *taught, seed)
+            own = with_logarithms(*own, log[bins])
+            part, score, noise = _decompose(recipe, unit, *own, seen, present, seed)
+            mean[bins], remainder[bins] = part.mean, part.remainder
+            outliers[np.ix_(seen & present, bins)] = part.outliers
+            features[seen & present] |= part.features
+            basis, share = (
+                np.zeros((len(score), len(mean))),
+                part.share * (bins.sum() / whole.sum()),
+            )
+            basis[:, bins] = part.basis
+            found += zip(-np.minimum.accumulate(share), basis, share, score, noise, strict=True)
+        found.sort(key=lambda row: row[0])  # The parts' components merge, and keep their own order.
+        rows += [(rank, block, *row[1:]) for rank, row in enumerate(found)]
     rows.sort(key=lambda row: row[:2])
     by_row = map(np.array, zip(*rows, strict=True))
     given = method, seed, unit, seen, value, error
     return Components(*given, mean, log, remainder, outliers, features, *by_row)
+
+
+def _parts(method: Method, unit: Floats, value: Floats, block: Bools, seen: Bools) -> list[Bools]:
+    """Split the bins of a `block` into those that are decomposed together."""
+    if not method.minds_gaps:
+        return [block]
+    missing, labels = np.isnan(value)[:, block], np.full(len(block), -1)
+    points = seen & ~missing.all(axis=1)
+    labels[block] = group_by_gaps(unit[points], missing[points])
+    return [labels == label for label in np.unique(labels[block])]
 
 
 def _rows(

@@ -40,6 +40,7 @@ class Method(ABC):
     transform: str  # for a study that names none
     kernels: tuple[str, ...]  # the candidates of a study that names none
     most_points: int | None  # from which a named kernel's hyperparameters come; None for all
+    minds_gaps = False  # whether bins that are missing in a region get components of their own
 
     @abstractmethod
     def decompose(

@@ -25,6 +25,7 @@ class NoiseAware(Method):
     transform = "auto"
     kernels = (AVERAGE,)
     most_points = 300
+    minds_gaps = True
 
     def __init__(self, rotates: bool = True) -> None:
         self._rotates = rotates
