@@ -7,7 +7,7 @@ import xarray as xr
 
 from scanengine.arrays import Bools, Floats, Ints
 from scanengine.closure.criteria import describe_pulls, point_widths, spoiling_width
-from scanengine.closure.refits import fit_blind, random_groups
+from scanengine.closure.refits import fit_blind, random_groups, remembered
 from scanengine.emulation.emulator import Emulator
 from scanengine.emulation.gp.kernels import AVERAGE
 from scanengine.emulation.methods import METHODS
@@ -79,6 +79,11 @@ def _group_count(points: int, bins: int) -> int:
 
 def predict_blind(problem: Problem, setting: Setting, group: Ints) -> tuple[Floats, Floats] | None:
     """Predict each point of `group` without it, or return None if the others cannot be fitted."""
+    choices = "hold-out", setting, group
+    return remembered(problem, choices, lambda: _predict_blind(problem, setting, group))
+
+
+def _predict_blind(problem: Problem, setting: Setting, group: Ints) -> tuple[Floats, Floats] | None:
     others = ~np.isin(np.arange(len(problem.unit)), group)
     sparse = np.sum(np.isfinite(problem.value)[others], axis=0) < 2
     if sparse.any():  # These bins become constants, and then get no prediction.

@@ -5,8 +5,9 @@ logarithms, the basis and the hyperparameters are learnt without the whole group
 are then conditioned on every point but the one in question. No point helps to predict itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -23,7 +24,8 @@ LARGE = 200  # a campaign with more points than this is large
 _GROUP_SHARE = 0.2  # of the points, at most, are in one group of closure folds
 _LARGEST_REMEMBERED, _MOST_REMEMBERED = 20_000, 256  # values of a campaign, and fits
 
-_remembered: dict[str, Components] = {}
+_Result = TypeVar("_Result")
+_remembered: dict[str, Any] = {}
 
 
 def shares_fits(problem: Problem, method: str) -> bool:
@@ -44,16 +46,23 @@ def fit_blind(problem: Problem, settings: Sequence[Setting], group: Ints) -> lis
 
 
 def _components(problem: Problem, setting: Setting, seen: Bools) -> Components:
-    """Remember small ones. The chosen setting repeats the grid's folds, and so do new data."""
+    choices = "components", replace(setting, kernel="", n_pc=None), seen
+    return remembered(problem, choices, lambda: problem.components(setting, seen))
+
+
+def remembered(problem: Problem, choices: Any, compute: Callable[[], _Result]) -> _Result:
+    """Return `compute()`, which must depend on nothing but the predictions and the `choices`.
+
+    Small campaigns are remembered. The chosen setting repeats the grid's folds, and so do new data.
+    """
     if problem.value.size > _LARGEST_REMEMBERED:
-        return problem.components(setting, seen)
-    choices = replace(setting, kernel="", n_pc=None)
-    key = digest(problem.unit, problem.value, problem.error, problem.blocks, choices, seen)
-    if (parts := _remembered.get(key)) is None:
+        return compute()
+    key = digest(problem.unit, problem.value, problem.error, problem.blocks, choices)
+    if (result := _remembered.get(key)) is None:
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
-        parts = _remembered[key] = problem.components(setting, seen)
-    return parts
+        result = _remembered[key] = compute()
+    return cast(_Result, result)
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,6 +58,18 @@ def test_the_hold_out_of_a_group_never_sees_a_points_value(make_problem, setting
     assert np.abs(changed(problem, 5).fit(setting).leave_one_out()[0][5] - value[0]).max() > 1e-4
 
 
+def test_new_data_reuse_the_hold_out_and_anything_else_repeats_it(make_problem):
+    problem, group = make_problem(noise=0.01), np.array([5, 6, 20])
+    first = predict_blind(problem, DEFAULT, group)
+    assert predict_blind(replace(problem, data=problem.data + 1), DEFAULT, group) is first
+    for other in (
+        (replace(problem, error=2 * problem.error), DEFAULT, group),
+        (problem, replace(DEFAULT, kernel="rbf"), group),
+        (problem, DEFAULT, group + 1),
+    ):
+        assert not np.array_equal(predict_blind(*other), first)
+
+
 def test_a_refit_finds_the_point_that_the_closed_form_hides(make_problem):
     problem, setting = make_problem(points=25, noise=0.003), Setting("pca", "rbf+white", 3, seed=1)
     problem = replace(changed(problem, 7), error=np.full((25, 12), np.nan))

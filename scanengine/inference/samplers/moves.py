@@ -48,6 +48,7 @@ class IndependenceMove(_Metropolis):
         super().__init__(rng)
         self._mixture, self._steps = mixture, steps
         self._stock: list[tuple[Floats, Floats, Floats]] = []
+        self._left: tuple[Floats, Floats] | None = None  # the walkers, and their density
 
     def propose(self, model: Model, state: State) -> tuple[State, Bools]:
         """Advance every walker by one step."""
@@ -59,8 +60,13 @@ class IndependenceMove(_Metropolis):
             self._stock = list(zip(*by_step, strict=True))
             self._steps -= steps
         z, log_prob, log_density = self._stock.pop()
-        factor = self._log_density(state.coords) - log_density
-        return state, self.accept(state, slice(None), z, log_prob, factor)
+        if self._left is not None and (self._left[0] == state.coords).all():
+            current = self._left[1]
+        else:  # Another move has been at work.
+            current = self._log_density(state.coords)
+        accepted = self.accept(state, slice(None), z, log_prob, current - log_density)
+        self._left = state.coords.copy(), np.where(accepted, log_density, current)
+        return state, accepted
 
     def _log_density(self, z: Floats) -> Floats:
         return np.asarray(np.log(self._mixture.ratio(z)) - 0.5 * np.vecdot(z, z))
