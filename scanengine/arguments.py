@@ -110,14 +110,14 @@ def submission(
 
     If closure tests lie ahead, the `companions` start first, and import while this process does.
     """
-    from scanengine.closure.warm_up import warm_up
+    from scanengine.closure.warm_up import warm_up_companion
     from scanengine.cluster.cluster import Cluster
 
     study = read_study(study) if isinstance(study, str | PathLike) else study
     refuse_to_write_remote(store or "")
     where, path = Cluster.of(workers, cluster, dashboard), Path(store or store_path(study))
     if companions and study.closure and until not in _BEFORE_CLOSURE and not path.exists():
-        companions.start(where, warm_up)
+        companions.start(where, warm_up_companion)
 
     from scanengine.inputs import load_inputs
     from scanengine.pipeline.pins import pinned_versions

@@ -1,5 +1,6 @@
 """The group /closure/chosen: the draws of every fold, for the setting that is in use."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,27 @@ from scanengine.closure.fold import REPLICA_ESS, REQUIRED_ESS, fold_points, run_
 from scanengine.closure.refits import Refits
 from scanengine.closure.scores import Scores
 from scanengine.closure.weights import design_density
+from scanengine.emulation.components import Components
 from scanengine.inference.context import Context, Groups
 from scanengine.inference.problem import Setting
 from scanengine.inference.quantities import FOLD_PROBABILITIES, quantity_names, with_derived
 
 
 def sample_folds(
-    context: Context, folds: xr.Dataset, setting: Setting, replicas: int
+    context: Context,
+    folds: xr.Dataset,
+    setting: Setting,
+    replicas: int,
+    known: Mapping[int, Components | None],
 ) -> tuple[xr.Dataset, Scores]:
-    """Run every fold with one setting. Return the group, and the (point, data set) scores."""
+    """Run every fold with one setting. Return the group, and the (point, data set) scores.
+
+    `known` holds, by point, the components that the grid has already found.
+    """
     problem, points = context.problem, folds["point"].values.tolist()
     shared = (Refits.prepare(context, problem, [setting], folds["point"].values), replicas)
-    outcomes = context.map(_sample_fold, points, "closure of the chosen setting", shared=shared)
+    tasks = [(point, known.get(point)) for point in points]
+    outcomes = context.map(_sample_fold, tasks, "closure of the chosen setting", shared=shared)
     scores, *arrays = zip(*outcomes, strict=True)
     draws, replica_draws, value, std = map(np.stack, arrays)
     group = xr.Dataset(
@@ -50,15 +60,15 @@ def refresh_folds(context: Context) -> Groups:
     else:  # The first release did not store the replicas' draws.
         kernel, n_pc = attrs["chosen_kernel"], attrs["chosen_n_pc"]
         setting = Setting(attrs["method"], kernel, n_pc, context.study.seed)
-        group = sample_folds(context, folds, setting, attrs["replicas"])[0]
+        group = sample_folds(context, folds, setting, attrs["replicas"], {})[0]
     return {"closure": table, "closure/chosen": group}
 
 
 def _sample_fold(
-    refits: Refits, replicas: int, point: int
+    refits: Refits, replicas: int, task: tuple[int, Components | None]
 ) -> tuple[Scores, Any, Any, Floats, Floats]:
     """Return a fold's scores, its draws without and with noise, and its hold-out prediction."""
-    setting, emulator = refits.settings[0], refits.without(point)[0]
+    point, setting, emulator = task[0], refits.settings[0], refits.without(*task)[0]
     fold = run_fold(refits.problem, setting, point, [], replicas, REQUIRED_ESS, emulator)
     draws = fold.draws[0].astype(np.float32)
     return fold.scores[0], draws[0].copy(), draws[1:, :REPLICA_ESS].copy(), fold.value, fold.std

@@ -14,6 +14,7 @@ from scanengine.closure.fold import fold_points, run_fold
 from scanengine.closure.refits import Refits, shares_fits
 from scanengine.closure.scores import Scores
 from scanengine.closure.setting import AVERAGED, candidates, method_of, setting_of
+from scanengine.emulation.components import Components
 from scanengine.emulation.gp.kernels import AVERAGE
 from scanengine.inference.context import Context, Groups, on_worker
 from scanengine.inference.problem import Problem, Setting
@@ -35,6 +36,7 @@ def closure_tests(context: Context) -> Groups:
     first = setting_of(study, kernels[0], max(n_pc, default=None))
     # Where each fold finds its own number of components, that of the whole design labels them.
     labels = n_pc or [on_worker(context, "components", _count_components, problem, first)]
+    known: dict[int, Components | None] = {}  # Another process may run a fold the second time.
 
     def test(variant: Variant, kernels: list[str]) -> xr.Dataset:
         own = _folds(study, variant.problem)
@@ -45,15 +47,18 @@ def closure_tests(context: Context) -> Groups:
             n_pc,
             replicas,
         )
-        scores = context.map(score_point, own["point"].values.tolist(), label, shared=shared)
-        return tables.tabulate(Scores.stack(scores, (len(scores),)), own, kernels, labels)
+        points = own["point"].values.tolist()
+        scores, parts = zip(*context.map(score_point, points, label, shared=shared), strict=True)
+        if variant.kind == "all":
+            known.update(zip(points, parts, strict=True))
+        return tables.tabulate(Scores.stack(list(scores), (len(scores),)), own, kernels, labels)
 
     # If one setting is all that is tested and used, the run that keeps its draws fills the grid.
     used = study.emulator.kernel or kernels[0], study.emulator.n_pc or labels[0]
     grid = None if [used] == list(product(kernels, labels)) else test(variants[0], kernels)
     chosen = _only(study, *used) if grid is None else _choose(study, grid, replicas)
     setting = setting_of(study, chosen.kernel, chosen.n_pc if n_pc else None)
-    draws, scores = sample_folds(context, folds, setting, replicas)
+    draws, scores = sample_folds(context, folds, setting, replicas, known)
     if grid is None:
         grid = tables.tabulate(scores[:, None, None], folds, kernels, labels)
     parts = [grid, *(test(variant, [chosen.kernel]) for variant in variants[1:])]
@@ -73,13 +78,16 @@ def closure_tests(context: Context) -> Groups:
     return {"closure": table, "closure/chosen": draws}
 
 
-def score_point(refits: Refits, n_pc: Sequence[int], replicas: int, point: int) -> Scores:
-    """Hold out one design point, and return its (setting, n_pc, data set) scores."""
+def score_point(
+    refits: Refits, n_pc: Sequence[int], replicas: int, point: int
+) -> tuple[Scores, Components | None]:
+    """Hold out one design point; return its (setting, n_pc, data set) scores and its components."""
+    parts = refits.components(point)
     scores = [
         run_fold(refits.problem, setting, point, n_pc, replicas, largest=emulator).scores
-        for setting, emulator in zip(refits.settings, refits.without(point), strict=True)
+        for setting, emulator in zip(refits.settings, refits.without(point, parts), strict=True)
     ]
-    return Scores.stack(scores, (len(scores),))
+    return Scores.stack(scores, (len(scores),)), parts
 
 
 def _count_components(problem: Problem, setting: Setting) -> int:

@@ -23,6 +23,7 @@ from scanengine.seeds import stream
 LARGE = 200  # a campaign with more points than this is large
 _GROUP_SHARE = 0.2  # of the points, at most, are in one group of closure folds
 _LARGEST_REMEMBERED, _MOST_REMEMBERED = 20_000, 256  # values of a campaign, and fits
+_LARGEST_PASSED_ON = 4000  # values of a campaign; those of all folds are then a few megabytes
 
 _Result = TypeVar("_Result")
 _remembered: dict[str, Any] = {}
@@ -85,8 +86,17 @@ class Refits:
         fits = context.map(fit_blind, groups, "fits for the folds", shared=(problem, settings))
         return cls(problem, settings, list(zip(groups, fits, strict=True)))
 
-    def without(self, point: int) -> list[Emulator]:
-        """Return the emulators of the fold that holds out `point`."""
+    def components(self, point: int) -> Components | None:
+        """Return a fold's components, if it has its own and they are small enough to pass on."""
+        if self.shared or self.problem.value.size > _LARGEST_PASSED_ON:
+            return None
+        others = self.problem.without(point)
+        return _components(others, self.settings[0], np.ones(len(others.unit), dtype=bool))
+
+    def without(self, point: int, parts: Components | None = None) -> list[Emulator]:
+        """Return the emulators of the fold that holds out `point`, from its `parts` if given."""
+        if parts is not None:
+            return [interpolate(parts, each.kernel, each.n_pc) for each in self.settings]
         for group, emulators in self.shared:
             if point in group:
                 return [

@@ -17,7 +17,7 @@ SETTING = Setting("pca", "matern52+white", 3, seed=1)
 
 def table_of(problem, setting=SETTING, replicas=8):
     points = fold.fold_points(problem)
-    scores = [score_point(Refits(problem, [setting]), [3], replicas, point) for point in points]
+    scores = [score_point(Refits(problem, [setting]), [3], replicas, point)[0] for point in points]
     folds = tables.describe_folds(problem, points, "ab")
     table = tables.tabulate(Scores.stack(scores, (len(points),)), folds, [setting.kernel], [3])
     return table.assign(folds)

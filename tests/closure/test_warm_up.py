@@ -9,8 +9,7 @@ from scanengine.closure import warm_up
 
 loaded, load = [], compiled._Cache.load_overload
 compiled._Cache.load_overload = lambda self, *a: loaded.append(self._function) or load(self, *a)
-warm_up.warm_up()
-warm_up.warm_up_the_rest()
+warm_up.warm_up_companion()
 early = len(loaded)
 
 from scanengine.closure.fold import run_fold

@@ -35,10 +35,10 @@ class Closure(Stage):
 
     def run(self, run: Run) -> Groups:
         from scanengine.closure.grid import closure_tests
-        from scanengine.closure.warm_up import warm_up, warm_up_the_rest
+        from scanengine.closure.warm_up import warm_up_companion, warm_up_driver
 
-        if run.pool.expect_long_work(warm_up):
-            warm_up_the_rest()
+        if run.pool.expect_long_work(warm_up_companion):
+            warm_up_driver()
         return closure_tests(run)
 
     def refresh(self, run: Run) -> Groups:
