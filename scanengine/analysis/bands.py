@@ -1,6 +1,6 @@
 """Bands of a formula over a grid, such as q-hat against temperature, and the information gain."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -44,6 +44,7 @@ from scanengine.study.section import FiniteInterval, Section, mistake
 
 _PRIOR_DRAWS = 2**15
 _TRIAL_DRAWS = 16
+_DIMS = ("x", "probability")
 _CHUNK = 1024  # draws whose curves stay in the processor's cache
 _COSMETIC = {"label", "x_label", "published"}
 _OVERLAY = "Solid lines are medians. Dashed lines, like the filled band, bound the central 90%."
@@ -167,9 +168,15 @@ def _groups(run: AnalysisRun, bands: dict[str, BandSettings], stored: Groups) ->
     hashes = {n: digest(band.model_dump(exclude=_COSMETIC), derived) for n, band in bands.items()}
     kept = {n: group for n, group in stored.items() if group.attrs.get("fingerprint") == hashes[n]}
     if missing := {name: band for name, band in bands.items() if name not in kept}:
-        tasks = [(study.expression(band.formula), band) for band in missing.values()]
-        shared = (quantity_names(study), *_all_draws(run))
-        kept |= zip(missing, run.context.map(_evaluate, tasks, "bands", shared=shared), strict=True)
+        draws, coords = _all_draws(run)
+        tasks = [
+            (part, study.expression(band.formula), band)
+            for band in missing.values()
+            for part in (_main_band, _other_bands)
+        ]
+        parts = run.context.map(_evaluate, tasks, "bands", shared=(quantity_names(study), draws))
+        for name, main, others in zip(missing, parts[::2], parts[1::2], strict=True):
+            kept[name] = xr.Dataset(main | others, coords | {"x": bands[name].grid})
     return {"bands": xr.Dataset(attrs={"names": list(bands)})} | {
         f"bands/{name}": _labelled(kept[name], band).assign_attrs(fingerprint=hashes[name])
         for name, band in bands.items()
@@ -212,24 +219,32 @@ def _curves(formula: Expression, band: BandSettings, names: list[str], draws: Fl
 def _evaluate(
     names: list[str],
     draws: Mapping[str, Floats],
-    coords: dict[str, Any],
-    task: tuple[Expression, BandSettings],
-) -> xr.Dataset:
-    """Return the quantiles of one band under each set of draws."""
-    curves, dims = partial(_curves, *task, names), ("x", "probability")
+    task: tuple[Callable[..., dict[str, Any]], Expression, BandSettings],
+) -> dict[str, Any]:
+    """Return a part of one band's arrays. Its two parts take about equally long."""
+    part, formula, band = task
+    return part(partial(_curves, formula, band, names), draws)
+
+
+def _main_band(curves: Callable[[Floats], Floats], draws: Mapping[str, Floats]) -> dict[str, Any]:
     prior, posterior = curves(draws["prior"]), curves(draws["posterior"])
     gain = [information_gain(*both) for both in zip(prior.T, posterior.T, strict=True)]
-    arrays: dict[str, Any] = {
-        "prior": (dims, finite_quantiles(prior)),
-        "posterior": (dims, finite_quantiles(posterior)),
+    return {
+        "prior": (_DIMS, finite_quantiles(prior)),
+        "posterior": (_DIMS, finite_quantiles(posterior)),
         "information_gain": ("x", gain),
     }
+
+
+def _other_bands(curves: Callable[[Floats], Floats], draws: Mapping[str, Floats]) -> dict[str, Any]:
+    arrays: dict[str, Any] = {}
     for key, axis in (("variants", "variant"), ("closure", "point")):
         if key in draws:
-            arrays[key] = (axis, *dims), np.stack([finite_quantiles(curves(d)) for d in draws[key]])
+            marks = [finite_quantiles(curves(own)) for own in draws[key]]
+            arrays[key] = (axis, *_DIMS), np.stack(marks)
     if "truth" in draws:
         arrays["truth"] = ("point", "x"), curves(draws["truth"])
-    return xr.Dataset(arrays, coords | {"x": task[1].grid})
+    return arrays
 
 
 def _labelled(stored: xr.Dataset, band: BandSettings) -> xr.Dataset:

@@ -1,10 +1,12 @@
 """Gaussian mixtures, fitted to weighted points by expectation-maximisation, are our proposals."""
 
+import math
 from functools import cache
 
 import numpy as np
 
 from scanengine.arrays import Floats, Ints
+from scanengine.compiled import entry
 from scanengine.inference.optima import Optima
 
 _CHUNK = 2048
@@ -18,17 +20,14 @@ class Mixture:
 
     def __init__(self, share: Floats, mean: Floats, covariance: Floats) -> None:
         self._share, self._mean, self._covariance = share, mean, covariance
-        self._lower = np.linalg.cholesky(covariance)
-        size = mean.shape[1]
         # A log density over the prior's is a quadratic form in (1, z), so that one matrix
         # product evaluates all components.
-        white = np.linalg.inv(self._lower)
-        white = np.concatenate([-white @ mean[:, :, None], white], axis=2)
-        form = -0.5 * (white.mT @ white - np.eye(size + 1))
-        scale = np.log(self._lower.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        form[:, 0, 0] += np.log(share) - scale - 0.5
-        row, column = _pairs(size)
-        self._coefficients = form[:, row, column] * np.where(row == column, 1, 2)
+        count, size = mean.shape
+        self._coefficients = np.zeros((count, len(_pairs(size)[0])))
+        self._lower, white = np.zeros((count, size, size)), np.zeros((size, size + 1))
+        share, mean, covariance = map(np.ascontiguousarray, (share, mean, covariance))
+        if not _expand(share, mean, covariance, self._lower, white, self._coefficients):
+            raise np.linalg.LinAlgError("a component's covariance is not positive definite")
 
     @classmethod
     def joined(cls, parts: list["Mixture"], shares: list[float]) -> "Mixture":
@@ -58,6 +57,43 @@ class Mixture:
         return np.asarray(np.exp(exponent, out=exponent))
 
 
+@entry
+def _expand(
+    share: Floats, mean: Floats, covariance: Floats, lower: Floats, white: Floats, form: Floats
+) -> bool:
+    """Fill the Cholesky factors, and the zeros `form` with each component's coefficients.
+
+    The matrices are tiny and many, so NumPy would spend most of its time on the calls.
+    """
+    count, size = mean.shape
+    for k in range(count):
+        form[k, 0] = math.log(share[k])
+        for i in range(size):
+            for j in range(i + 1):
+                rest = covariance[k, i, j]
+                for m in range(j):
+                    rest -= lower[k, i, m] * lower[k, j, m]
+                lower[k, i, j] = rest / lower[k, j, j] if j < i else math.sqrt(rest)
+            if not lower[k, i, i] > 0:
+                return False
+            form[k, 0] -= math.log(lower[k, i, i])
+            # Row i of `white` maps (1, z) to that coordinate of L^-1 (z - mean).
+            for j in range(size + 1):
+                rest = -mean[k, i] if j == 0 else 1.0 if j == i + 1 else 0.0
+                for m in range(i):
+                    rest -= lower[k, i, m] * white[m, j]
+                white[i, j] = rest / lower[k, i, i]
+        pair = 0
+        for row in range(size + 1):
+            for column in range(row, size + 1):
+                product = -1.0 if row == column and row > 0 else 0.0
+                for i in range(size):
+                    product += white[i, row] * white[i, column]
+                form[k, pair] -= 0.5 * product if row == column else product
+                pair += 1
+    return True
+
+
 def resample(weight: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Return `count` indices, in rising order, by systematic resampling."""
     total = np.cumsum(weight, dtype=np.float64)
@@ -85,8 +121,7 @@ def fit_modes(
     if not optima:
         return fit_mixture(z, weight, rng, most)
     size = z.shape[1]
-    kept, counts = np.unique(resample(weight, max(4096, 32 * size**2), rng), return_counts=True)
-    z, weight = z[kept], counts / counts.sum()
+    z, weight = _thinned(z, weight, max(4096, 32 * size**2), rng)
     owner, close = optima.assign(z)
     parts, shares = [], []
     for own in (owner == index for index in np.unique(owner)):
@@ -101,6 +136,15 @@ def fit_modes(
     return Mixture.joined(parts, shares)
 
 
+def _thinned(
+    z: Floats, weight: Floats, count: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Resample `count` points, and return the distinct ones with their shares."""
+    counts = np.bincount(resample(weight, count, rng))
+    (kept,) = (counts > 0).nonzero()
+    return z.take(kept, axis=0), counts[kept] / count
+
+
 def _seed_shares(optima: Optima) -> Floats:
     """A Laplace approximation can be far off, so its weight is trusted only so far."""
     return np.asarray(np.clip(optima.share, _LEAST_SHARE, 0.2))
@@ -109,8 +153,7 @@ def _seed_shares(optima: Optima) -> Floats:
 def fit_mixture(z: Floats, weight: Floats, rng: np.random.Generator, most: int = 16) -> Mixture:
     """Fit up to `most` components, as many as the points support, and add a defensive one."""
     size = z.shape[1]
-    kept, counts = np.unique(resample(weight, max(2048, 32 * size**2), rng), return_counts=True)
-    z, weight = z[kept], counts / counts.sum()
+    z, weight = _thinned(z, weight, max(2048, 32 * size**2), rng)
     ess = 1 / (weight @ weight)
     monomials = _monomials(z)
     weighted = (monomials * weight).T
@@ -123,10 +166,10 @@ def fit_mixture(z: Floats, weight: Floats, rng: np.random.Generator, most: int =
     covariance = np.repeat(spread, components, axis=0)
     for _ in range(max(6, size) if components > 1 else 1):
         parts = Mixture(share, mean, covariance).parts(monomials)
-        parts /= parts.sum(axis=0)
+        parts *= 1 / parts.sum(axis=0)
         share, mean, covariance = _moments(parts @ weighted, size)
         # A few imaginary points with the mean shape keep a thinly supported component regular.
-        typical = np.tensordot(share, covariance, 1) + 1e-4 * spread
+        typical = (share @ covariance.reshape(components, -1)).reshape(size, size) + 1e-4 * spread
         shrinkage = ((size + 1) / (size + 1 + ess * share))[:, None, None]
         covariance += shrinkage * (typical - covariance)
     # Too narrow a proposal costs more than too wide a one, but width is paid in every dimension.

@@ -56,7 +56,7 @@ def maximise(
     plain = np.zeros(size)
     plain[NUGGET] = math.log(0.01)
     ranked = candidates[np.argsort(costs, kind="stable")]
-    positions = np.insert(ranked, 1, np.clip(plain, low, high), axis=0)[:starts]
+    positions = np.array([ranked[0], plain.clip(low, high), *ranked[1:starts]][:starts])
     costs = [_descend(family, work, search, position) for position in positions]
     return np.asarray(np.exp(positions[np.argmin(costs)]))
 
