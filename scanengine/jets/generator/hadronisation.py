@@ -1,10 +1,8 @@
 """Partons to hadrons by PYTHIA: on common strings, or each parton alone."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
-from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +17,6 @@ from scanengine.jets.generator.lists import gather, kinematics, owners
 from scanengine.jets.generator.separation import separate
 from scanengine.jets.partons.records import GLUON
 
-_OUTGOING = 23  # PYTHIA's status of a parton that leaves the hard process
 _PARTNER = 5.0  # GeV: the far end of a lone parton's string
 _REMNANT_PT = 0.2
 _PROMPT = 1e-5  # mm/c: later than any D* decays, and earlier than nearly all B hadrons
@@ -32,13 +29,10 @@ _SETTINGS = (
     "111:mayDecay = off",
 )
 
-ParticleRow = Sequence[float]  # the arguments of PYTHIA's Event.append
-
 _LIGHT = 3.0  # GeV above its quarks' masses: any heavier string is sure to break
-_COMPANION: list[ParticleRow] = [
-    (1, _OUTGOING, 0, 0, 0, 0, 100, 0, 1.5, 0.0, 400.0, hypot(1.5, 400), 0.0),
-    (-1, _OUTGOING, 0, 0, 0, 0, 0, 100, -1.5, 0.0, 400.0, hypot(1.5, 400), 0.0),
-]
+_COMPANION = np.array([[1.5, 0.0, 400.0], [-1.5, 0.0, 400.0]])  # the ends of a string, in GeV
+
+Fragments = tuple[Ints, Ints, Floats, Ints, Bools]  # code, status, momentum, system; which failed
 
 
 class Strings(NamedTuple):
@@ -66,11 +60,10 @@ class Hadroniser:
     def strings(self, partons: Events, sqrt_s: float, rng: np.random.Generator) -> Events:
         """Hadronise on colourless strings, with each event's holes on strings of their own."""
         tied = self.tie(partons, sqrt_s, rng)
-        sizes = np.diff(tied.groups)
-        filled, rows = np.flatnonzero(sizes), self._string_rows(tied, slice(None))
-        systems = (islice(rows, size) for size in sizes[filled].tolist())
-        spans = tied.groups[filled], sizes[filled]
-        code, status, momentum, source = self._of_systems(systems, partons, tied, *spans, rng)
+        filled = np.flatnonzero(np.diff(tied.groups))
+        spans = tied.groups[filled], np.diff(tied.groups)[filled]
+        made = self._fragment(self._linked(tied.code, tied.role, tied.spatial), *spans, rng)
+        code, status, momentum, source = self._mended(made, partons, tied, *spans, rng)
         return gather(filled[source] // 2, code, status, momentum, partons.weight)
 
     def refragment(
@@ -82,15 +75,21 @@ class Hadroniser:
         to take its recoil. It gets one along the beam, whose hadrons are below 2 GeV of pT.
         """
         starts, sizes = tied.starts[chosen], np.diff(tied.starts)[chosen]
-        first, repeats = np.unique(chosen, return_index=True, return_counts=True)[1:]
-        rows = self._string_rows(tied, runs(starts[first], sizes[first]))
+        first, string = np.unique(chosen, return_index=True, return_inverse=True)[1:]
+        # Each string is followed by the one along the beam, which most of them leave out.
+        room = sizes[first] + 2
+        places, ends = runs(starts[first], room), np.cumsum(room)
+        code, role, spatial = (
+            column.take(places, axis=0, mode="clip")
+            for column in (tied.code, tied.role, tied.spatial)
+        )
+        beam = np.c_[ends - 2, ends - 1]
+        code[beam], role[beam], spatial[beam] = [1, -1], [1, -1], _COMPANION
+        records = self._linked(code, role, spatial)
         has_company = ~np.isin(starts, tied.groups) | ~np.isin(starts + sizes, tied.groups)
-        systems: list[list[ParticleRow]] = []
-        for index, count in zip(first.tolist(), repeats.tolist(), strict=True):
-            string = list(islice(rows, sizes[index]))
-            systems += [string + _COMPANION * int(has_company[index] and _is_light(string))] * count
-        spans = starts, sizes
-        code, status, momentum, source = self._of_systems(systems, partons, tied, *spans, rng)
+        extra = 2 * (has_company & _are_light(records, role)[::2][string])
+        made = self._fragment(records, (ends - room)[string], sizes + extra, rng)
+        code, status, momentum, source = self._mended(made, partons, tied, starts, sizes, rng)
         return gather(source, code, status, momentum, np.ones(len(chosen)))
 
     def without_decays(self) -> "Hadroniser":
@@ -127,10 +126,10 @@ class Hadroniser:
         energy, *spatial = particles.momentum.T
         mass = np.sqrt(np.maximum(energy**2 - sum(part**2 for part in spatial), 0))
         copies = np.broadcast_to(copies, len(mass))
-        columns = (column.tolist() for column in (copies, particles.pid, *spatial, energy, mass))
-        each = zip(*columns, strict=True)
-        systems = ([(pid, _OUTGOING, 0, 0, 0, 0, 0, 0, *rest)] * n for n, pid, *rest in each)
-        code, status, momentum, parent, failed = self._fragment(systems, rng)
+        rows = np.repeat(np.arange(len(mass)), copies)
+        records = pythia.particles(particles.pid[rows], particles.momentum[rows], mass[rows])
+        starts = np.cumsum(copies) - copies
+        code, status, momentum, parent, failed = self._fragment(records, starts, copies, rng)
         if failed.any():
             culprit = particles.pid[failed][0]
             raise RunError(f"PYTHIA cannot decay a particle with PDG code {culprit}.")
@@ -165,9 +164,11 @@ class Hadroniser:
         partner = np.where(gluon, GLUON, -2 * np.sign(pid))
         # A soft parton gets a harder partner, so that the string has the mass to break.
         recoil = -axis * np.maximum(_PARTNER, 2 / np.maximum(size, 1e-3))
-        own = self._rows(pid, colour, anticolour, axis * np.maximum(size, 1e-3))
-        pairs = zip(own, self._rows(partner, anticolour, colour, recoil), strict=True)
-        code, status, hadrons, parent, failed = self._fragment(pairs, rng)
+        pairs = (pid, partner), (colour, anticolour), (anticolour, colour)
+        spatial = np.hstack([axis * np.maximum(size, 1e-3), recoil]).reshape(-1, 3)
+        records = self._partons(*(np.column_stack(pair).ravel() for pair in pairs), spatial)
+        spans = 2 * np.arange(len(pid)), np.full(len(pid), 2)
+        code, status, hadrons, parent, failed = self._fragment(records, *spans, rng)
         if failed.any():
             raise RunError(f"PYTHIA cannot fragment a parton with PDG code {pid[failed][0]}.")
         ahead = np.einsum("ij,ij->i", hadrons[:, 1:], axis[parent]) > 0
@@ -178,15 +179,15 @@ class Hadroniser:
         data, flavours = _generator(self.lines).particleData, range(1 if of_all else 4, 6)
         return np.asarray(sum((abs(pid) == flavour) * data.m0(flavour) for flavour in flavours))
 
-    def _string_rows(self, tied: Strings, places: Ints | slice) -> Iterator[ParticleRow]:
-        role = tied.role[places]
+    def _linked(self, code: Ints, role: Ints, spatial: Floats) -> pythia.Records:
+        """Return partons whose colours tie each one to the next on its string."""
         tag = 101 + np.arange(len(role))
         colours = tag * (role >= 0), (tag - 1) * (role <= 0)
-        return self._rows(tied.code[places], *colours, tied.spatial[places], self.jetscape)
+        return self._partons(code, *colours, spatial, self.jetscape)
 
-    def _of_systems(
+    def _mended(
         self,
-        systems: Iterable[Iterable[ParticleRow]],
+        made: Fragments,
         partons: Events,
         tied: Strings,
         starts: Ints,
@@ -194,7 +195,7 @@ class Hadroniser:
         rng: np.random.Generator,
     ) -> tuple[Ints, Ints, Floats, Ints]:
         """Return the hadrons' code, status, momentum and system. Systems are spans of `tied`."""
-        code, status, momentum, source, failed = self._fragment(systems, rng)
+        code, status, momentum, source, failed = made
         if failed.any():  # a lone string that is too light to make two hadrons
             rows = tied.parton[runs(starts[failed], sizes[failed])]
             system = np.repeat(np.flatnonzero(failed), sizes[failed])[rows >= 0]
@@ -206,27 +207,23 @@ class Hadroniser:
         is_hole = np.searchsorted(tied.groups, starts, "right") % 2 == 0
         return code, _status(status, is_hole[source]), momentum, source
 
-    def _rows(
+    def _partons(
         self, pid: Ints, colour: Ints, anticolour: Ints, spatial: Floats, all_masses: bool = False
-    ) -> Iterator[ParticleRow]:
+    ) -> pythia.Records:
         mass = self.masses(pid, all_masses)
         energy = np.sqrt(np.einsum("ij,ij->i", spatial, spatial) + mass**2)
-        status, no_relative = [_OUTGOING] * len(pid), [[0] * len(pid)] * 4
-        columns = [column.tolist() for column in (colour, anticolour, *spatial.T, energy, mass)]
-        return zip(pid.tolist(), status, *no_relative, *columns, strict=True)
+        return pythia.particles(pid, np.column_stack([energy, spatial]), mass, colour, anticolour)
 
     def _fragment(
-        self, systems: Iterable[Iterable[ParticleRow]], rng: np.random.Generator
-    ) -> tuple[Ints, Ints, Floats, Ints, Bools]:
-        """Return the hadrons' code, status, momentum and system, and which systems failed."""
+        self, records: pythia.Records, starts: Ints, sizes: Ints, rng: np.random.Generator
+    ) -> Fragments:
+        """Hadronise systems, each of which is a span of `records`."""
         generator = _generator(self.lines)
         pythia.reseed(generator, rng)
         event, failed, parts = generator.event, [], []
-        recorder, append = pythia.Recorder(event), event.append
-        for rows in systems:
-            event.reset()
-            for row in rows:
-                append(*row)
+        loader, recorder = pythia.Loader(event, records), pythia.Recorder(event)
+        for span in zip(starts.tolist(), sizes.tolist(), strict=True):
+            loader.load(*span)
             failed.append(not generator.forceHadronLevel(False))
             if not failed[-1]:
                 recorder.copy(len(failed) - 1)
@@ -251,9 +248,13 @@ class Hadroniser:
         return pid[rows], status[rows], pythia.momenta(records, rows), source[rows]
 
 
-def _is_light(string: Sequence[ParticleRow]) -> bool:
-    px, py, pz, energy, masses = map(sum, list(zip(*string, strict=True))[8:])
-    return bool(energy**2 - px**2 - py**2 - pz**2 < (_LIGHT + masses) ** 2)
+def _are_light(records: pythia.Records, role: Ints) -> Bools:
+    """Tell for each string whether it may be too light to break."""
+    starts = np.flatnonzero(role > 0)
+    px, py, pz, energy = np.add.reduceat(records["momentum"], starts).T
+    return (
+        energy**2 - px**2 - py**2 - pz**2 < (_LIGHT + np.add.reduceat(records["mass"], starts)) ** 2
+    )
 
 
 def _status(of_pythia: Ints, is_hole: Bools) -> Ints:
