@@ -7,7 +7,7 @@ import numpy as np
 
 from scanengine.jets.events.files import EventFile
 from scanengine.jets.events.record import DECAYED, Events, is_coloured
-from scanengine.jets.generator.lists import gather, join, kinematics, owners
+from scanengine.jets.generator.lists import gather, kinematics, owners
 from scanengine.jets.medium.lookup import brick, vacuum
 from scanengine.jets.partons.evolve import evolve
 from scanengine.jets.partons.settings import TransportSettings
@@ -63,6 +63,12 @@ def read_record(folder):
         partons, origin = partons + final, origin + [index] * len(final)
     hard, partons, hadrons = (_events(rows, count) for rows in (hard, partons, hadrons))
     return Record(hard, partons, np.array(origin), hadrons)
+
+
+def join(parts):
+    sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
+    names = ("pid", "status", "momentum", "weight", "plane")
+    return Events(np.cumsum(sizes), *(np.concatenate([vars(p)[n] for p in parts]) for n in names))
 
 
 def read_matter(folder):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from scanengine.arrays import Floats
+from scanengine.arrays import Floats, Ints
 from scanengine.formats import kept_events
 from scanengine.jets.events import loops
 from scanengine.jets.events.measure import Histogram, Members, Selected
@@ -24,27 +24,31 @@ class EventCounter:
             for name, h in histograms.items()
         }
 
-    def add(
-        self,
-        events: Events,
-        given: Mapping[str, Floats] | None = None,
-        names: Collection[str] | None = None,
-    ) -> None:
-        """Add a block of the batch's events to the observables `names`, or to all."""
-        self.fill(events, given or {}, self.histograms if names is None else names)
+    def add(self, events: Events) -> None:
+        """Count a block of the batch's events in all observables, and keep it."""
+        self.fill(events, {}, self.histograms, np.arange(len(events)))
+        self.keep(events)
+
+    def keep(self, events: Events) -> None:
+        """Note the weight of these events, and keep them if the batch keeps any."""
         if self._keeps and (len(events) or not self._kept):  # Without a block, none seems kept.
             self._kept.append(kept_events.encode(kept_events.Block(**vars(events))))
         self.events += len(events)
         self.weight += float(events.weight.sum())
         self.particles += len(events.pid)
 
-    def fill(self, events: Events, given: Mapping[str, Floats], names: Collection[str]) -> None:
-        """Add events to these histograms alone, without keeping them or noting their weight.
+    def fill(
+        self, events: Events, given: Mapping[str, Floats], names: Collection[str], originals: Ints
+    ) -> None:
+        """Count events in these histograms alone. Those with equal, sorted `originals` are copies.
 
         `given` holds any (event, bin) counts that the caller worked out itself.
         """
         counts = count(events, {n: self.histograms[n] for n in names if n not in given})
-        self.add_weighted({n: events.weight[:, None] * c for n, c in {**counts, **given}.items()})
+        starts, weight = np.flatnonzero(np.diff(originals, prepend=-1)), events.weight[:, None]
+        self.add_weighted(
+            {n: np.add.reduceat(weight * c, starts) for n, c in {**counts, **given}.items()}
+        )
 
     def add_weighted(self, counts: Mapping[str, Floats]) -> None:
         """Add (event, bin) weighted counts. All copies of one event must share a row.

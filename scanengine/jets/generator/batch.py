@@ -35,7 +35,7 @@ from scanengine.simulators.protocol import Batch, Loader, Sums
 _CHUNK = 250  # events in memory at once
 _KEPT_BYTES = 300e6  # of media
 # Rough costs in microseconds, which only weigh one bin of pT-hat against another.
-_TRIED, _RADIATED, _WITH_MPI, _EVENT, _PARTON = 28.0, 70.0, 1100.0, 150.0, 4.0
+_TRIED, _RADIATED, _WITH_MPI, _EVENT, _PARTON = 15.0, 55.0, 800.0, 130.0, 1.8
 
 
 class Runner:
@@ -85,15 +85,27 @@ class Runner:
                 vertices = showers.vertices(chosen, of_whole)
                 final = showers.evolve(pick(events, chosen, weights), chosen, vertices, of_whole)
                 hadrons, given = _hadronise(final.partons, whole, setup, settings, of_whole)
-                analysis.add(replace(hadrons, plane=final.partons.plane), given, whole)
+                hadrons = replace(hadrons, plane=final.partons.plane)
+                analysis.fill(hadrons, given, whole, chosen)
+                if (
+                    setup.keeps_events
+                ):  # One copy stands for all, so that kept events are independent.
+                    once, first_copy = np.unique(chosen, return_index=True)
+                    analysis.keep(
+                        pick(
+                            hadrons,
+                            first_copy,
+                            np.maximum(weights[first_copy], events.weight[once]),
+                        )
+                    )
                 # Neither keeping nor later observables may change how the pilot spreads events.
                 if importance.needs_whole_events:
-                    cost += final.cost + _EVENT * len(chosen) + _PARTON * len(final.origin)
+                    cost += final.cost + _EVENT * len(chosen) + _PARTON * len(final.records)
             if unplanned:
                 every, (own,) = np.arange(len(events)), of_whole.spawn(1)
                 partons = showers.evolve(events, every, showers.vertices(every, own), own).partons
                 hadrons, given = _hadronise(partons, unplanned, setup, settings, own)
-                analysis.fill(replace(hadrons, plane=partons.plane), given, unplanned)
+                analysis.fill(replace(hadrons, plane=partons.plane), given, unplanned, every)
         sums = analysis.sums(hard.cross_section(process), cost / batch.events)
         return replace(sums, events=batch.events, weight=weight)
 

@@ -63,7 +63,7 @@ def _put(points: Floats, count: int, eta: float, phi: float, index: int) -> int:
 
 
 @inner
-def _squared_distance(eta: float, phi: float, other_eta: float, other_phi: float) -> float:
+def squared_distance(eta: float, phi: float, other_eta: float, other_phi: float) -> float:
     turn = abs(phi - other_phi)
     return (eta - other_eta) ** 2 + min(turn, 2 * np.pi - turn) ** 2
 
@@ -73,7 +73,7 @@ def _bring_nearest(points: Floats, first: int, end: int, eta: float, phi: float)
     """Move the nearest of the points from `first` on to that place; the others keep their order."""
     best, least = first, np.inf
     for other in range(first, end):
-        distance = _squared_distance(eta, phi, points[0, other], points[1, other])
+        distance = squared_distance(eta, phi, points[0, other], points[1, other])
         if distance < least:
             best, least = other, distance
     for row in range(3):
@@ -99,8 +99,8 @@ def _nearest_pairs(ends: Floats, quarks: int, links: Floats, gluons: int) -> Int
         eta_one, phi_one = ends[0, 2 * pair], ends[1, 2 * pair]
         eta_two, phi_two = ends[0, 2 * pair + 1], ends[1, 2 * pair + 1]
         for link in range(gluons):  # innermost, so that it is vectorised
-            distance = np.sqrt(_squared_distance(eta[link], phi[link], eta_one, phi_one))
-            distance += np.sqrt(_squared_distance(eta[link], phi[link], eta_two, phi_two))
+            distance = np.sqrt(squared_distance(eta[link], phi[link], eta_one, phi_one))
+            distance += np.sqrt(squared_distance(eta[link], phi[link], eta_two, phi_two))
             string[link] = pair if distance < least[link] else string[link]
             least[link] = min(distance, least[link])
     return string

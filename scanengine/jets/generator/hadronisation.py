@@ -79,10 +79,8 @@ class Hadroniser:
         # Each string is followed by the one along the beam, which most of them leave out.
         room = sizes[first] + 2
         places, ends = runs(starts[first], room), np.cumsum(room)
-        code, role, spatial = (
-            column.take(places, axis=0, mode="clip")
-            for column in (tied.code, tied.role, tied.spatial)
-        )
+        places = np.minimum(places, len(tied.code) - 1)
+        code, role, spatial = tied.code[places], tied.role[places], tied.spatial[places]
         beam = np.c_[ends - 2, ends - 1]
         code[beam], role[beam], spatial[beam] = [1, -1], [1, -1], _COMPANION
         records = self._linked(code, role, spatial)
@@ -164,9 +162,10 @@ class Hadroniser:
         partner = np.where(gluon, GLUON, -2 * np.sign(pid))
         # A soft parton gets a harder partner, so that the string has the mass to break.
         recoil = -axis * np.maximum(_PARTNER, 2 / np.maximum(size, 1e-3))
-        pairs = (pid, partner), (colour, anticolour), (anticolour, colour)
+        colours = np.column_stack([colour, anticolour])
         spatial = np.hstack([axis * np.maximum(size, 1e-3), recoil]).reshape(-1, 3)
-        records = self._partons(*(np.column_stack(pair).ravel() for pair in pairs), spatial)
+        codes = np.column_stack([pid, partner]).ravel()
+        records = self._partons(codes, colours.ravel(), colours[:, ::-1].ravel(), spatial)
         spans = 2 * np.arange(len(pid)), np.full(len(pid), 2)
         code, status, hadrons, parent, failed = self._fragment(records, *spans, rng)
         if failed.any():
@@ -252,9 +251,8 @@ def _are_light(records: pythia.Records, role: Ints) -> Bools:
     """Tell for each string whether it may be too light to break."""
     starts = np.flatnonzero(role > 0)
     px, py, pz, energy = np.add.reduceat(records["momentum"], starts).T
-    return (
-        energy**2 - px**2 - py**2 - pz**2 < (_LIGHT + np.add.reduceat(records["mass"], starts)) ** 2
-    )
+    least = _LIGHT + np.add.reduceat(records["mass"], starts)
+    return np.asarray(energy**2 - px**2 - py**2 - pz**2 < least**2)
 
 
 def _status(of_pythia: Ints, is_hole: Bools) -> Ints:

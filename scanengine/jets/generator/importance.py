@@ -19,6 +19,7 @@ from scanengine.arrays import Floats, Ints
 from scanengine.compiled import inner, jit
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.record import Events
+from scanengine.jets.generator.colourless import squared_distance
 from scanengine.jets.generator.hard import Chance, Process
 from scanengine.jets.generator.listing import heavy_flavours, is_inclusive
 from scanengine.jets.generator.lists import kinematics, owners
@@ -48,12 +49,12 @@ class Shape(NamedTuple):
 SCATTERED = (
     Shape(0.2, 1.0, 0.4, 1.5, 1.5, 2.0, 2.0),
     Shape(0.25, 0.1, 10.0, 1.2, 1.0, 2.0, 1.5),
-    Shape(1.0, 1.0, 1.0, 0.85, 3.0, 1.3, 1.5),
+    Shape(1.0, 1.0, 1.0, 0.65, 6.0, 1.3, 0.5),
 )
 RADIATED = (
     Shape(0.25, 1.2, 0.4, 1.3, 2.0, 2.0, 5.0),
     Shape(0.6, 0.03, 5.0, 1.2, 2.0, 1.6, 5.0),
-    Shape(1.0, 1.0, 1.0, 1.1, 4.0, 1.3, 5.0),
+    Shape(1.0, 1.0, 1.0, 1.2, 6.0, 1.3, 12.0),
 )
 SHOWERED = (
     Shape(0.5, 1.0, 0.3, 1.2, 3.0, 1.4, 8.0),
@@ -81,14 +82,16 @@ class Effort(NamedTuple):
 
 
 _EFFORTS = {  # by whether there are multi-parton interactions, and by the cost of the shower
-    (False, "vacuum"): Effort(0.4, 0.75, 6.0, 0.9, 3.0),
-    (False, "papers"): Effort(0.4, 0.55, 2.5, 1.7, 9.0),
-    (False, "jetscape"): Effort(0.2, 0.35, 1.0, 1.0, 35.0),
-    (True, "vacuum"): Effort(0.15, 2.0, 12.0, 0.9, 3.0),
-    (True, "papers"): Effort(0.15, 1.2, 5.0, 1.5, 9.0),
-    (True, "jetscape"): Effort(0.15, 0.55, 1.3, 1.1, 35.0),
+    (False, "vacuum"): Effort(0.8, 0.7, 3.5, 1.1, 3.0),
+    (False, "papers"): Effort(0.8, 0.5, 3.0, 1.0, 12.0),
+    (False, "jetscape"): Effort(0.6, 0.25, 2.0, 0.3, 60.0, 10.0),
+    (True, "vacuum"): Effort(0.4, 1.7, 9.0, 0.9, 3.0),
+    (True, "papers"): Effort(0.4, 1.0, 6.0, 0.9, 12.0),
+    (True, "jetscape"): Effort(0.4, 0.52, 5.0, 0.35, 60.0, 10.0),
 }
-_LEAST_SCATTERED, _LEAST_WHOLE = 0.1, 0.01  # chances; the first over that of a useful event
+_LEAST_SCATTERED = 0.06  # chance, over that of a useful event
+_WHOLE_COPIES = 0.015, 20.0  # the least and the most, on average
+_RARE = 3.0  # Heavy quarks are so rare that they are kept this much more readily.
 _WHOLE = 2.5  # Whole events gain least from all this, so they are given more of the time.
 _MOST = 500.0  # copies of one object
 
@@ -111,12 +114,16 @@ class Importance:
         inclusive = [h for h in guides if is_inclusive(h) and settings.preselect]
         whole = [h for h in guides if not (is_inclusive(h) and settings.preselect)]
         self.needs_whole_events = bool(whole)
+        self._radius = max((h.measure.radius or 0.0 for h in whole), default=0.0)
         is_quenched = has_medium and settings.medium.kind != "vacuum"
         effort = _EFFORTS[settings.mpi, settings.conventions if is_quenched else "vacuum"]
         # The pilot weighs the bins of pT-hat against each other, so each has its own unit of worth.
         pt_hat = np.geomspace(process.low, min(process.high, 4 * process.low), 9)
-        quarks = np.ones(9, np.int32), pt_hat, np.zeros(9)
-        best = worths(self._table(SCATTERED, guides, 1.0, flavours=False), *quarks)
+        table = self._table(SCATTERED, guides, 1.0)
+        light, *heavy = (
+            worths(table, np.full(9, pid, np.int32), pt_hat, np.zeros(9)) for pid in (1, 4, 5)
+        )
+        best = np.maximum(light, np.maximum(*heavy) / _RARE)
         unit = 1 / (best * (process.low / pt_hat) ** process.power).max()
         scales = np.cumprod([effort.scatterings, *effort[2:]]) * unit
         self._scattered = self._table(SCATTERED, guides, scales[0])
@@ -133,19 +140,22 @@ class Importance:
         return partial(_chance, self._scattered, self._least) if self._preselects else None
 
     def whole_events(self, events: Events, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Choose the events that are showered and hadronised whole, and return their weights."""
+        """Return the event and the weight of each copy that is showered and hadronised whole."""
         if not (self._preselects and self.needs_whole_events):
             return np.arange(len(events)), events.weight
-        worth = worths(self._whole, events.pid, *kinematics(events.momentum))
+        pt, eta = kinematics(events.momentum)
+        phi = np.arctan2(events.momentum[:, 2], events.momentum[:, 1])
+        worth = worths(
+            self._whole, events.pid, _in_cones(events.offsets, pt, eta, phi, self._radius), eta
+        )
         np.maximum.at(best := np.zeros(len(events)), owners(events), worth)
-        return split(events.weight, np.clip(events.weight * best, _LEAST_WHOLE, 1), rng)
+        return split(events.weight, np.clip(events.weight * best, *_WHOLE_COPIES), rng)
 
     def _table(
         self,
         shapes: tuple[Shape, ...],
         histograms: Collection[Histogram],
         scale: float,
-        flavours: bool = True,
     ) -> Floats:
         """Return a row for each observable, with the columns that `_worth` reads."""
         rows, power = [], self._process.power
@@ -154,7 +164,7 @@ class Importance:
             heavy, is_whole = heavy_flavours(histogram), not is_inclusive(histogram)
             shape = shapes[2 if is_whole else bool(heavy)]
             own = [shape.heavy if code in (heavy or {4, 5}) else shape.quark for code in (4, 5)]
-            factors = np.array([shape.gluon, shape.quark, *own] if flavours else [1.0] * 4)
+            factors = np.array([shape.gluon, shape.quark, *own])
             # Few particles fall into a narrow acceptance, so each of them matters more.
             width = np.clip(measure.window[1] - measure.window[0], 0.3, 2.5)
             priority = _WHOLE if is_whole else 1
@@ -195,6 +205,17 @@ def worths(table: Floats, pid: Ints, pt: Floats, eta: Floats) -> Floats:
     for i in range(len(pid)):
         found[i] = _worth(table, pid[i], pt[i], eta[i])
     return found
+
+
+@jit
+def _in_cones(offsets: Ints, pt: Floats, eta: Floats, phi: Floats, radius: float) -> Floats:
+    """Return the pT within `radius` of each parton, since neighbours can make one jet together."""
+    total = np.zeros(len(pt))
+    for event in range(len(offsets) - 1):
+        for i in range(offsets[event], offsets[event + 1]):
+            for j in range(offsets[event], offsets[event + 1]):
+                total[i] += pt[j] * (squared_distance(eta[i], phi[i], eta[j], phi[j]) <= radius**2)
+    return total
 
 
 @jit

@@ -1,6 +1,4 @@
-"""Picking and joining events."""
-
-from collections.abc import Sequence
+"""Picking and merging events."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,12 +36,6 @@ def singles(events: Events, rows: Ints, weight: Floats) -> Events:
     """Return an event for each of these particles."""
     particles = events.pid[rows], events.status[rows], events.momentum[rows]
     return Events(np.arange(len(rows) + 1), *particles, weight)
-
-
-def join(parts: Sequence[Events]) -> Events:
-    sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
-    names = ("pid", "status", "momentum", "weight", "plane")
-    return Events(np.cumsum(sizes), *(np.concatenate([vars(p)[n] for p in parts]) for n in names))
 
 
 def merge(one: Events, other: Events) -> Events:

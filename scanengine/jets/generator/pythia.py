@@ -111,7 +111,10 @@ class Loader:
         event.popBack(max(spare, 0))
         if (address := _address(event[0])) != self._address:
             memory = (ctypes.c_char * (_ROOM * _layout().itemsize)).from_address(address)
-            self._address, self._places = address, _numbers(np.frombuffer(memory, _layout().dtype))
+            self._address, self._places = (
+                address,
+                _numbers(np.frombuffer(memoryview(memory), _layout().dtype)),
+            )
         self._places[1 : size + 1] = self._numbers[start : start + size]
         event.restorePtrs()
         event.clearJunctions()
@@ -162,5 +165,5 @@ def _layout() -> Records:
         version = pythia.settings.parm("Pythia:versionNumber")
         raise RunError(f"The particles of PYTHIA {version} cannot be read. Install 8.317.")
     formats = [kind for kind, _ in fields.values()]
-    layout = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
-    return np.frombuffer(memory, np.dtype(layout), 1, size)  # type: ignore[call-overload,no-any-return]
+    layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
+    return np.frombuffer(memory, np.dtype(layout), count=1, offset=size)

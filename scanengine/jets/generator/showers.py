@@ -9,21 +9,21 @@ import numpy as np
 
 from scanengine.arrays import Floats, Ints
 from scanengine.jets.events.record import Events
-from scanengine.jets.generator.lists import join
+from scanengine.jets.generator.lists import rows_of
 from scanengine.jets.generator.settings import GeneratorSettings
 from scanengine.jets.medium.lookup import Medium
 from scanengine.jets.medium.media import Media
-from scanengine.jets.partons.evolve import evolve
+from scanengine.jets.partons.evolve import Records, columns, develop, hard_partons, joined
 from scanengine.simulators.protocol import Arrays
 
 Place = tuple[Medium, Arrays]  # a medium, with its binary collisions and its event plane
 
-_STEP, _PARTON = 0.09, 0.2  # rough costs in microseconds
+_STEP, _PARTON = 0.04, 0.1  # rough costs in microseconds
 
 
 class Showered(NamedTuple):
     partons: Events
-    origin: Ints  # the row of the hard parton from which each one descends
+    records: Records  # of the same partons; `origin` is the row of each one's hard parton
     cost: float
 
 
@@ -49,23 +49,52 @@ class Showers:
         return np.array([self.place(i)[1].get("plane", 0.0) for i in self.indices.tolist()])
 
     def evolve(
-        self, events: Events, scatterings: Ints, vertices: Floats, rng: np.random.Generator
+        self,
+        events: Events,
+        scatterings: Ints,
+        vertices: Floats,
+        rng: np.random.Generator,
+        share: float = 0.0,
     ) -> Showered:
-        """Shower events, each of which holds some or all hard partons of its scattering."""
-        if not len(events):
-            return Showered(events, np.empty(0, int), 0.0)
-        parts, origins, cost = [], [], 0.0
+        """Shower events, each of which holds some or all hard partons of its scattering.
+
+        Partons with less than `share` of their hard parton's pT wait for `resume`.
+        """
+        hard = hard_partons(events.offsets, events.pid, events.momentum, vertices)
+        return self._develop(hard, events.offsets, events.weight, scatterings, rng, share)
+
+    def resume(
+        self,
+        begun: Showered,
+        chosen: Ints,
+        weight: Floats,
+        scatterings: Ints,
+        rng: np.random.Generator,
+    ) -> Showered:
+        """Finish the `chosen` events, which ascend and do not repeat, with new weights."""
+        offsets = np.cumsum(np.append(0, np.diff(begun.partons.offsets)[chosen]))
+        given = begun.records.take(rows_of(begun.partons, chosen))
+        return self._develop(given, offsets, weight, scatterings[chosen], rng, 0.0)
+
+    def _develop(
+        self,
+        given: Records,
+        offsets: Ints,
+        weight: Floats,
+        scatterings: Ints,
+        rng: np.random.Generator,
+        share: float,
+    ) -> Showered:
+        parts, plane, work = [], np.empty(len(weight)), 0
         for start, end, (medium, facts) in self._runs(scatterings):
-            offsets = events.offsets[start : end + 1]
-            rows = slice(offsets[0], offsets[-1])
-            hard = offsets - offsets[0], events.pid[rows], events.momentum[rows]
-            final = evolve(*hard, vertices[start:end], medium, self.settings, rng)
-            particles = final.offsets, final.pid, final.status, final.momentum
-            plane = np.full(end - start, facts.get("plane", 0.0))
-            parts.append(Events(*particles, events.weight[start:end], plane))
-            origins.append(final.origin + offsets[0])
-            cost += _STEP * final.work + _PARTON * len(final.pid)
-        return Showered(join(parts), np.concatenate(origins), cost)
+            own = given[offsets[start] : offsets[end]]
+            made, _, more = develop(own, medium, self.settings, rng, share)
+            parts.append(made)
+            plane[start:end], work = facts.get("plane", 0.0), work + more
+        made = joined(parts)
+        firsts = np.append(given["origin"], np.iinfo(np.int32).max)[offsets]
+        events = Events(np.searchsorted(made["origin"], firsts), *columns(made), weight, plane)
+        return Showered(events, made, _STEP * work + _PARTON * len(made))
 
     def _runs(self, scatterings: Ints) -> Iterator[tuple[int, int, Place]]:
         """Yield the start, the end and the place of each run of scatterings in one medium."""

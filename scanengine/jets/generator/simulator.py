@@ -27,9 +27,9 @@ from scanengine.jets.events.systems import (
 )
 from scanengine.jets.generator.listing import (
     KEPT_DECAYED,
+    is_inclusive,
     listed_species,
     triggered_names,
-    unplanned_names,
 )
 from scanengine.jets.generator.sampling import LOWEST_PT, LOWEST_PT_HAT, SOFTEST, default_edges
 from scanengine.jets.generator.settings import GeneratorSettings, read_settings
@@ -111,8 +111,10 @@ def _system(
     system = setup.system(labels(bins), media.declare() if media else None)
     assert system.counting
     rare = (n for n, h in setup.histograms.items() if set(listed_species([h])) - {*KEPT_DECAYED})
+    # Kept events hold only one of the copies that are made for observables of whole events.
+    has_copies = settings.preselect and not all(map(is_inclusive, setup.guides))
     replayed = tuple(
-        sorted({*rare, *triggered_names(setup, settings), *unplanned_names(setup, settings)})
+        sorted(setup.histograms if has_copies else {*rare, *triggered_names(setup, settings)})
     )
     return replace(system, counting=replace(system.counting, replays=True, need_replay=replayed))
 

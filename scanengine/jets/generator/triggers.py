@@ -3,8 +3,8 @@
 Every string belongs to the hard parton, its trigger, from which its worthiest parton descends. So
 a spectrum is a sum over triggers, and each term can be sampled on its own:
 
-1. The trigger alone is showered, several times and from different vertices.
-2. If such a shower ends with a hard parton, the rest of the event is showered from its vertex.
+1. The trigger's hard branches alone are showered, several times and from different vertices.
+2. If one of them ends hard, the soft branches and the rest of the event are showered too.
 3. All partons are tied into strings, and those of the trigger are fragmented several times.
 4. A hard hadron among their products decays several times, and most soft ones are dropped.
 """
@@ -26,9 +26,10 @@ from scanengine.jets.generator.listing import heaviest_quark, listed_species
 from scanengine.jets.generator.lists import gather, kinematics, owners, pick, rows_of, singles
 from scanengine.jets.generator.showers import Showered, Showers
 
-_TIED, _STRING, _LINK, _HADRON = 0.5, 6.0, 1.5, 1.5  # rough costs in microseconds
+_TIED, _STRING, _LINK, _HADRON = 0.25, 4.0, 0.8, 0.9  # rough costs in microseconds
 _NEAR = 2.0  # GeV^2: partons of a lower squared mass act on a string much like one
 _SOFT = 1.5  # GeV of pT
+_LEADING = 0.2  # of a trigger's pT: softer partons are followed only if the shower is kept
 _SURE = 10.0  # so that the partons of a completed event are always tied, if not its holes
 
 Counts = dict[str, Floats]
@@ -67,15 +68,17 @@ class Triggers:
         trigger, weight = split(weight, weight * worth, rng)
         scattering = owners(hard)[trigger]
         vertices = self._showers.vertices(scattering, rng)
-        own = self._evolve(singles(hard, trigger, weight), scattering, vertices).partons
         method = self._showers.settings.hadronisation
+        share = _LEADING if method == "strings" else 0.0
+        begun = self._evolve(singles(hard, trigger, weight), scattering, vertices, share)
+        own = begun.partons
         if method == "folded":
             counts = {n: fold(own, h, self._hadroniser) for n, h in self._histograms.items()}
             return _summed(counts, weight, scattering, len(hard))
         if method == "independent":
             hadrons, shower = self._independent(own)
         else:
-            primary, shower = self._strings(hard, trigger, vertices, own)
+            primary, shower = self._strings(hard, trigger, vertices, begun)
             hadrons, string = self._decayed(primary)
             shower = shower[string]
         counts = count(replace(hadrons, plane=own.plane[shower]), self._histograms)
@@ -91,21 +94,20 @@ class Triggers:
         return hadrons, owners(partons)[rows]
 
     def _strings(
-        self, hard: Events, trigger: Ints, vertices: Floats, own: Events
+        self, hard: Events, trigger: Ints, vertices: Floats, begun: Showered
     ) -> tuple[Events, Ints]:
         """Return an event of hadrons for each copy of a string, and its trigger's shower."""
-        weight, rng = own.weight, self._rng
-        final = own.pid, np.ascontiguousarray(own.momentum[:, 1:]), own.offsets
-        worth = _worths_together(self._importance.showered, *final)
-        best = np.maximum.reduceat(worth, own.offsets[:-1])
-        alive, weight = split(weight, np.minimum(weight * best, 1), rng)
-        showers = pick(own, alive, weight)
+        own, rng = begun.partons, self._rng
+        best = np.maximum.reduceat(self._worths(own), own.offsets[:-1])
+        alive, weight = split(own.weight, np.minimum(own.weight * best, 1), rng)
+        finished = self._showers.resume(begun, alive, weight, owners(hard)[trigger], rng)
+        showers, self.cost = finished.partons, self.cost + finished.cost
         partons, origin = self._completed(hard, trigger[alive], vertices[alive], showers)
         owner = owners(partons)
         is_own = origin == trigger[alive][owner]
         # Tying takes long, so it is seldom done for the holes, which have strings of their own.
         group, best = 2 * owner + (partons.status < 0), np.zeros(2 * len(alive))
-        np.maximum.at(best, group[is_own], worth[rows_of(own, alive)])
+        np.maximum.at(best, group[is_own], self._worths(showers))
         weight = np.repeat(weight, 2)
         chance = np.minimum(_SURE * weight * best, 1)
         rows = np.flatnonzero((rng.random(len(chance)) < chance)[group])
@@ -113,6 +115,10 @@ class Triggers:
         weight = weight[group[rows]] / chance[group[rows]]
         hadrons, leader = self._refragmented(partons.select(rows), is_own[rows], weight)
         return hadrons, alive[owner[rows[leader]]]
+
+    def _worths(self, showers: Events) -> Floats:
+        spatial = np.ascontiguousarray(showers.momentum[:, 1:])
+        return _worths_together(self._importance.showered, showers.pid, spatial, showers.offsets)
 
     def _refragmented(self, partons: Events, is_own: Bools, weight: Floats) -> tuple[Events, Ints]:
         """Fragment the strings whose worthiest parton `is_own`; return that parton of each copy."""
@@ -150,7 +156,7 @@ class Triggers:
         is_other = np.flatnonzero(rows != np.repeat(trigger, sizes))
         rest = self._evolve(pick(hard, scattering).select(is_other), scattering, vertices)
         owner = np.append(owners(showers), owners(rest.partons))
-        origin = np.append(trigger[owners(showers)], rows[is_other][rest.origin])
+        origin = np.append(trigger[owners(showers)], rows[is_other][rest.records["origin"]])
         order = np.argsort(owner * len(hard.pid) + origin, kind="stable")  # as in a whole event
         pid, status, momentum = (
             np.concatenate([vars(showers)[name], vars(rest.partons)[name]]).take(order, axis=0)
@@ -158,8 +164,10 @@ class Triggers:
         )
         return gather(owner[order], pid, status, momentum, showers.weight), origin[order]
 
-    def _evolve(self, events: Events, scatterings: Ints, vertices: Floats) -> Showered:
-        final = self._showers.evolve(events, scatterings, vertices, self._rng)
+    def _evolve(
+        self, events: Events, scatterings: Ints, vertices: Floats, share: float = 0.0
+    ) -> Showered:
+        final = self._showers.evolve(events, scatterings, vertices, self._rng, share)
         self.cost += final.cost
         return final
 

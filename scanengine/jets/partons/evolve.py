@@ -1,12 +1,11 @@
 """From the hard partons of many events to their final partons."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from scanengine.arrays import Floats, Ints
 from scanengine.compiled import entry, inlined
@@ -18,19 +17,22 @@ from scanengine.jets.partons.matter import draw_virtuality, schedule, split
 from scanengine.jets.partons.model import build_model
 from scanengine.jets.partons.path import SEGMENTS
 from scanengine.jets.partons.records import (
+    FINAL,
     GLUON,
-    HOLE,
+    NEW,
     PARTON,
     RECOIL,
     SEGMENT,
     TALLY,
+    WAITING,
     JetRun,
     Parton,
+    goes_on,
     is_full,
     mass_squared,
     momentum,
+    restart_clock,
     set_momentum,
-    spawn,
 )
 from scanengine.jets.partons.settings import TransportSettings
 from scanengine.jets.partons.transport import propagate
@@ -38,6 +40,9 @@ from scanengine.jets.partons.transport import propagate
 _ROWS = 2**14  # of the working array at first; results do not depend on it
 _MOST_ROWS = 2**21
 _MOMENTUM = ["E", "px", "py", "pz"]
+_BYTES = np.dtype((np.void, PARTON.itemsize))  # numpy copies these faster than named fields
+
+Records = NDArray[np.void]  # of the type PARTON
 
 
 class Partons(NamedTuple):
@@ -75,36 +80,69 @@ def evolve(
     Returns:
         The final shower partons, recoils and holes of every event.
     """
+    hard = hard_partons(offsets, pid, momentum, vertices)
+    final, initial, work = develop(hard, medium, settings, rng)
+    starts = np.searchsorted(origin := final["origin"].copy(), np.asarray(offsets))
+    return Partons(starts, *columns(final), origin, initial, work)
+
+
+def hard_partons(
+    offsets: ArrayLike, pid: ArrayLike, momentum: ArrayLike, vertices: ArrayLike
+) -> Records:
+    """Return the records from which showers start. The arguments are those of `evolve`."""
     offsets = np.asarray(offsets)
     hard = np.zeros(offsets[-1], PARTON)
-    hard["pid"], hard["origin"] = pid, np.arange(len(hard))
+    hard["pid"], hard["origin"], hard["stage"] = pid, np.arange(len(hard)), NEW
     hard["x"], hard["y"] = np.repeat(np.reshape(vertices, (-1, 2)), np.diff(offsets), axis=0).T
     for name, column in zip(_MOMENTUM, np.reshape(momentum, (-1, 4)).T, strict=True):
         if not np.isfinite(column).all():
             raise RunError(f"A hard parton's {name} is not finite.")
         hard[name] = column
-    initial, model = np.empty((len(hard), 4)), build_model(settings)
-    partons, path = np.zeros(_ROWS, PARTON), np.empty(SEGMENTS, SEGMENT)
-    labels, momenta = [np.empty((3, 0), np.int32)], [np.empty((0, 4))]
+    return hard
+
+
+def develop(
+    given: Records,
+    medium: Medium,
+    settings: TransportSettings,
+    rng: np.random.Generator,
+    share: float = 0.0,
+) -> tuple[Records, Floats, int]:
+    """Follow partons to their ends; return them with their offspring, `initial` and `work`.
+
+    A parton with less than `share` of its hard parton's pT is left waiting. Partons do not act on
+    each other, so a later call can finish it, and the shower is then as if made in one go.
+    """
+    initial, model = np.empty((len(given), 4)), build_model(settings)
+    partons, path = np.empty(_ROWS, PARTON), np.empty(SEGMENTS, SEGMENT)
     kernel = _jetscape_kernel if settings.stepped else _kernel
-    done = work = 0
-    while done < len(hard):
+    parts, done, work = [], 0, 0
+    while done < len(given):
         state, tally = rng.bit_generator.state, np.zeros(1, TALLY)[0]
-        more = kernel(model, rng, partons, tally, path, medium, hard[done:], initial[done:])
+        more = kernel(model, rng, partons, tally, path, medium, given[done:], initial[done:], share)
         if tally["count"] >= len(partons):
             if len(partons) >= _MOST_ROWS:
                 raise RunError("A shower has millions of partons. Is q-hat or the brick too large?")
-            rng.bit_generator.state, partons = state, np.zeros(2 * len(partons), PARTON)
+            rng.bit_generator.state, partons = state, np.empty(2 * len(partons), PARTON)
             continue
-        final = partons[: tally["count"]]
-        if settings.jetscape:  # The shift in hadronisation depends on this order.
-            final = final[np.lexsort((final["ti"], final["origin"]))]
-        labels.append(np.array([final["pid"], final["status"], final["origin"]]))
-        momenta.append(structured_to_unstructured(final[_MOMENTUM], copy=True))
+        parts.append(partons[: tally["count"]].view(_BYTES).copy())
         done, work = done + more, work + int(tally["work"])
-    pids, status, origin = np.concatenate(labels, axis=1)
-    starts = np.searchsorted(origin, offsets)
-    return Partons(starts, pids, status, np.concatenate(momenta), origin, initial, work)
+    made = joined(parts)
+    if settings.jetscape:  # The shift in hadronisation depends on this order.
+        made = made.take(np.lexsort((made["ti"], made["origin"])))
+    return made, initial, work
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    return np.concatenate([np.empty(0, _BYTES), *(part.view(_BYTES) for part in parts)]).view(
+        PARTON
+    )
+
+
+def columns(records: Records) -> tuple[Ints, Ints, Floats]:
+    """Return the PDG codes, the status codes and the momenta E, px, py, pz."""
+    momenta = np.column_stack([records[name] for name in _MOMENTUM])
+    return records["pid"].copy(), records["status"].copy(), momenta
 
 
 @inlined
@@ -121,27 +159,20 @@ def _leave_mass_shell(run: JetRun, medium: Medium, parton: Parton) -> None:
 
 @inlined
 def _follow(run: JetRun, medium: Medium, first: int) -> None:
-    """Propagate and split the parton in row `first` and its offspring until all are final."""
+    """Propagate and split the parton in row `first` and its offspring, as long as they go on."""
     row = first
     while row < run.tally.count and not is_full(run):
         parton = run.partons[row]
         row += 1
         # The soft recoils stay as they are. Energy is judged in the frame of their rapidity.
-        soft = parton.E**2 - parton.pz**2 < run.model.recoil_energy**2
-        if parton.status == HOLE or (parton.status == RECOIL and soft):
-            continue
-        while not is_full(run):
+        if parton.status == RECOIL and parton.E**2 - parton.pz**2 < run.model.recoil_energy**2:
+            parton.stage = FINAL
+        while goes_on(run, parton):
             propagate(run, medium, parton)
             if parton.virtuality == 0:
-                break
-            split(run, medium, parton)
-
-
-@inlined
-def _add_hard(run: JetRun, hard: Parton) -> Parton:
-    parton = spawn(run, hard, hard.pid, hard.status)
-    set_momentum(parton, momentum(hard))
-    return parton
+                parton.stage = FINAL
+            else:
+                split(run, medium, parton)
 
 
 @inlined
@@ -150,27 +181,8 @@ def _starts_a_shower(parton: Parton) -> bool:
     return bool(coloured and length(momentum(parton)) > 0)
 
 
-@inlined
-def _note(initial: Floats, row: int, parton: Parton) -> None:
-    initial[row, 0], initial[row, 1], initial[row, 2], initial[row, 3] = momentum(parton)
-
-
-@inlined
-def _as_in_papers(run: JetRun, medium: Medium, row: int, initial: Floats, index: int) -> None:
-    parton = run.partons[row]
-    _leave_mass_shell(run, medium, parton)
-    _note(initial, index, parton)
-    _follow(run, medium, row)
-
-
-@inlined
-def _as_in_jetscape(run: JetRun, medium: Medium, row: int, initial: Floats, index: int) -> None:
-    shower.begin(run, medium, run.partons[row])
-    stepping.follow(run, medium, row)
-
-
-def _kernel_for(develop: Callable[..., None]) -> Callable[..., int]:
-    """Return the loop over hard partons for one set of rules. A study compiles only its own."""
+def _kernel_for(begin: Callable[..., None], follow: Callable[..., None]) -> Callable[..., int]:
+    """Return the loop over given partons for one set of rules. A study compiles only its own."""
 
     def kernel(
         model: Any,
@@ -179,23 +191,32 @@ def _kernel_for(develop: Callable[..., None]) -> Callable[..., int]:
         tally: Any,
         path: Any,
         medium: Medium,
-        hard: Any,
+        given: Any,
         initial: Floats,
+        share: float,
     ) -> int:
-        """Shower hard partons until the array `partons` is half full, and return how many."""
+        """Follow given partons until the array `partons` is half full, and return how many."""
         run = JetRun(model, rng, partons, tally, path)
-        for index in range(len(hard)):
+        for index in range(len(given)):
             first = tally.count
             if 2 * first > len(partons):
                 return index
-            parton = _add_hard(run, hard[index])
-            _note(initial, index, parton)
-            if _starts_a_shower(parton):
-                develop(run, medium, first, initial, index)
-        return len(hard)
+            partons[first], tally.count = given[index], first + 1
+            parton = partons[first]
+            tally.softest = share * math.hypot(parton.px, parton.py)
+            if parton.stage == NEW:
+                parton.stage = WAITING if _starts_a_shower(parton) else FINAL
+                restart_clock(parton)
+                if parton.stage == WAITING:
+                    begin(run, medium, parton)
+            noted = initial[index]
+            noted[0], noted[1], noted[2], noted[3] = momentum(parton)
+            follow(run, medium, first)
+        return len(given)
 
-    kernel.__qualname__ = f"kernel{develop.__name__}"  # Machine code is kept under this name.
+    kernel.__qualname__ = f"kernel_{begin.__name__}"  # Machine code is kept under this name.
     return entry(kernel)
 
 
-_kernel, _jetscape_kernel = _kernel_for(_as_in_papers), _kernel_for(_as_in_jetscape)
+_kernel = _kernel_for(_leave_mass_shell, _follow)
+_jetscape_kernel = _kernel_for(shower.begin, stepping.follow)

@@ -76,7 +76,7 @@ def interacts(model: JetModel, E: float, T: float) -> bool:
 @inlined
 def medium_coupling(model: JetModel, E: float, T: float) -> float:
     """Return the coupling of a scattering with `htl` or `htl_running`."""
-    if model.form == HTL:
+    if model.form == HTL or 2 * E * T <= 1:  # The second case only spares a logarithm.
         return float(model.alpha_s)
     return float(qhat.running_coupling(2 * E * T, model.alpha_s))
 

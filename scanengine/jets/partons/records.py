@@ -8,6 +8,7 @@ from scanengine.compiled import inlined
 
 GLUON = 21
 RECOIL, HOLE = 1, -1  # the status of a shower parton is 0
+NEW, WAITING, FINAL = range(3)  # A hard parton is new until it has been given its virtuality.
 
 Vector = tuple[float, float, float, float]  # E, px, py, pz
 Velocity = tuple[float, float, float]
@@ -18,6 +19,7 @@ PARTON = np.dtype(
     [
         *((name, np.int32) for name in ("pid", "status", "origin")),
         ("induced", np.bool_),  # the medium term, not the vacuum one, gave it its virtuality
+        ("stage", np.int8),
         *((name, float) for name in ("E", "px", "py", "pz", "t", "x", "y", "z")),
         ("virtuality", float),  # p^2 - M^2; zero once it can split no more
         ("due", float),  # the time of its splitting
@@ -27,7 +29,7 @@ PARTON = np.dtype(
     align=True,
 )
 JetModel = Any  # a record of the type model.MODEL
-TALLY = np.dtype([("count", np.int64), ("work", np.int64)])
+TALLY = np.dtype([("count", np.int64), ("work", np.int64), ("softest", float)])
 # A piece of the path ahead of a parton: its ends, and q-hat = base x H(t) + density x hard(t).
 SEGMENT = np.dtype([(name, float) for name in ("near", "far", "base", "density")])
 
@@ -38,7 +40,7 @@ class JetRun(NamedTuple):
     model: JetModel
     rng: np.random.Generator
     partons: Any  # (capacity,) PARTON; each row in use ends as a final parton
-    tally: Any  # TALLY: the rows in use and the work done
+    tally: Any  # TALLY: the rows in use, the work done, and the pT below which partons wait
     path: Any  # (segments,) SEGMENT, scratch
 
 
@@ -55,8 +57,16 @@ def spawn(run: JetRun, parent: Parton, pid: int, status: int) -> Parton:
     parton.pid, parton.status, parton.origin = pid, status, parent.origin
     parton.t, parton.x, parton.y, parton.z = parent.t, parent.x, parent.y, parent.z
     parton.virtuality, parton.due, parton.induced, parton.clock = 0.0, parent.due, False, 0.0
+    parton.stage = FINAL if status == HOLE else WAITING
     restart_clock(parton)
     return parton
+
+
+@inlined
+def goes_on(run: JetRun, parton: Parton) -> bool:
+    """Tell whether to follow this parton now. It may be final, or too soft to have its turn."""
+    is_soft = parton.px**2 + parton.py**2 < run.tally.softest**2
+    return bool(parton.stage == WAITING and not (is_soft or is_full(run)))
 
 
 @inlined

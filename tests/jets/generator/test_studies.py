@@ -92,9 +92,9 @@ def test_lbt_is_near_the_qhat_papers_campaign(reference_data):
     settings["observables"] = {key: settings["observables"][key] for key in ("phenix_*", name)}
     study = scanengine.make_study(settings)
     direct, rows = Direct(study), their_rows(study, folder, name)
-    pp, design = direct.references(600), np.loadtxt(folder / "Design.dat")
+    pp, design = direct.references(3000), np.loadtxt(folder / "Design.dat")
     theirs = np.loadtxt(folder / f"Prediction_{DATA_SETS[name]}.dat").mean(axis=0)
     for point in (136, 22):
-        ours = direct.ratios(pp, 400, dict(zip("ABCD", design[point], strict=True)))[name][0]
+        ours = direct.ratios(pp, 2000, dict(zip("ABCD", design[point], strict=True)))[name][0]
         assert ours[rows].mean() == pytest.approx(theirs[point], abs=0.08)
     assert theirs[136] - theirs[22] > 0.25  # so no constant passes

@@ -62,7 +62,7 @@ def test_means_equal_those_of_whole_events(settings):
 
 
 def test_rare_hadrons_cost_a_fraction_of_what_whole_events_would():
-    value, variance, cost = spectra(600, pt_hat=[8, 16])
+    value, variance, cost = spectra(3000, pt_hat=[8, 16])
     whole = spectra(100, pt_hat=[8, 16], preselect=False)[2] / 100
     # Unweighted events would have Poisson's variance, value / N.
     assert (value * whole / (variance * cost))[0, :2].min() > 3

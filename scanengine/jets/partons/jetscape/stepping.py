@@ -12,11 +12,12 @@ from scanengine.jets.partons.kinematics import dot, four_velocity, velocity
 from scanengine.jets.partons.model import virtuality_terms
 from scanengine.jets.partons.path import drift, fluid_ahead, time_left
 from scanengine.jets.partons.records import (
-    HOLE,
+    FINAL,
     RECOIL,
     JetRun,
     Parton,
     Vector,
+    goes_on,
     is_full,
     mass_squared,
     momentum,
@@ -30,15 +31,15 @@ _ROUNDING = 1e-6
 @inlined
 def _step(medium: Medium, parton: Parton, vz: float) -> float:
     """Return the step in the laboratory. Far forward it grows, since the fluid ages slowly."""
-    if medium.uniform > 0:
+    if medium.uniform > 0 or parton.z**2 < 0.75 * parton.t**2:
         return STEP
     slope = parton.z / parton.t if parton.t > 0 else vz
     return STEP * max(1.0, 0.5 / math.sqrt(max(1 - slope * slope, 1e-6)))
 
 
 @inlined
-def _interact(run: JetRun, parton: Parton, u: Vector, T: float, time: float, in_lbt: bool) -> None:
-    """Let the parton interact for `time` on the fluid's clock."""
+def _interact(run: JetRun, parton: Parton, u: Vector, T: float, time: float, in_lbt: bool) -> bool:
+    """Let the parton interact for `time` on the fluid's clock, and tell whether it scattered."""
     model, pid, E = run.model, parton.pid, dot(momentum(parton), u)
     gluons, hit, debye2 = 0, False, debye_mass_squared(T, model.alpha_s)
     if not in_lbt:
@@ -47,14 +48,16 @@ def _interact(run: JetRun, parton: Parton, u: Vector, T: float, time: float, in_
     elif debye2 < E * E:
         parton.clock += time
         if parton.status == RECOIL and parton.t < parton.due - _ROUNDING:
-            return  # the parton that struck it has not split yet
+            return False  # the parton that struck it has not split yet
         if model.radiation and 4 * debye2 < E * E:
             gluons = count_gluons(run, pid, E, T, parton.clock, time)
         hit = gluons == 0 and scatters(run, pid, E, T, time)
-    if gluons or (hit and model.elastic):
-        if in_lbt:
-            parton.due = parton.t  # which its recoils inherit
-        scatter(run, parton, u, T, gluons)
+    if not (gluons or (hit and model.elastic)):
+        return False
+    if in_lbt:
+        parton.due = parton.t  # which its recoils inherit
+    scatter(run, parton, u, T, gluons)
+    return True
 
 
 @inlined
@@ -64,11 +67,11 @@ def _propagate(run: JetRun, medium: Medium, parton: Parton) -> bool:
     lowest = model.lowest_virtuality if has_medium and model.matter else model.last_virtuality
     switch = model.Q_s**2 if model.matter else lowest
     waits = parton.virtuality <= switch + _ROUNDING
+    v, leaves = velocity(momentum(parton), mass_squared(model, parton.pid)), 0.0
     while parton.t < LAST and not is_full(run):
         is_virtual = parton.virtuality > lowest + _ROUNDING
         if not waits and is_virtual and parton.t > due - _ROUNDING:
             return True
-        v = velocity(momentum(parton), mass_squared(model, parton.pid))
         if has_medium and (is_virtual or model.lbt):
             step = _step(medium, parton, v[2])
             step = min(step, due - parton.t) if is_virtual and not waits else step
@@ -78,13 +81,15 @@ def _propagate(run: JetRun, medium: Medium, parton: Parton) -> bool:
             if T > 0 and parton.t**2 - parton.z**2 > medium.start**2:
                 u = four_velocity(vx, vy, vz)
                 time = step * dot((1.0, v[0], v[1], v[2]), u)
-                _interact(run, parton, u, T, time, waits and model.lbt)
+                if _interact(run, parton, u, T, time, waits and model.lbt):
+                    v, leaves = velocity(momentum(parton), mass_squared(model, parton.pid)), 0.0
                 if model.lbt and waits and is_virtual:
                     due = parton.t + 2 * parton.E / parton.virtuality * HBARC
                 continue
             if is_virtual and parton.t > due - _ROUNDING:
                 return True
-            if time_left(medium, parton, v) > 0:
+            leaves = leaves or parton.t + time_left(medium, parton, v)
+            if parton.t < leaves:
                 continue
         if not is_virtual or due > LAST:
             return False
@@ -95,10 +100,13 @@ def _propagate(run: JetRun, medium: Medium, parton: Parton) -> bool:
 
 @inlined
 def follow(run: JetRun, medium: Medium, first: int) -> None:
-    """Propagate and split the parton in row `first` and its offspring until all are final."""
+    """Propagate and split the parton in row `first` and its offspring, as long as they go on."""
     row = first
     while row < run.tally.count and not is_full(run):
         parton = run.partons[row]
         row += 1
-        while parton.status != HOLE and not is_full(run) and _propagate(run, medium, parton):
-            split(run, medium, parton)
+        while goes_on(run, parton):
+            if _propagate(run, medium, parton):
+                split(run, medium, parton)
+            else:
+                parton.stage = FINAL
