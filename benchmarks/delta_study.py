@@ -2,7 +2,7 @@
 
 python benchmarks/delta_study.py FOLDER [BATCHES [CONVENTIONS]]
 
-Each batch gives a design point 700 events. Run it again to resume, or with more batches to add to
+Each batch gives a design point 1,750 events. Run it again to resume, or with more batches to add to
 them. It then prints the findings. `papers` gets a wider range of alpha_s, and fewer closure tests.
 """
 
@@ -20,14 +20,14 @@ from timing import SCAN, reference_data
 from validation.generator_direct import offline_hepdata
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "delta-2023" / "study.yaml"
-EVENTS, FULL_SIZE = 100, 50 * 400_000
+EVENTS, FULL_SIZE = 250, 50 * 400_000
 
 
 def write_study(folder, batches, conventions):
     study = yaml_loader.load(EXAMPLE.read_text())
     study["simulator"]["conventions"] = conventions
     study["simulator"]["medium"]["count"] = 40
-    study["sampling"].update(events=EVENTS, batches=batches, reference_batches=20 * batches)
+    study["sampling"].update(events=EVENTS, batches=batches, reference_batches=12 * batches)
     if conventions == "papers":
         study["parameters"]["alpha_s"]["range"] = [0.1, 0.8]
         study["closure"].update(kernels=["rbf+white"], n_pc=[5])
@@ -82,7 +82,7 @@ def findings(store, seconds):
     show("Coverage of 90% intervals", closure["coverage"].sel(subset="all", level=0.9, n_pc=5))
 
 
-def main(folder, batches=3, conventions="jetscape"):
+def main(folder, batches=7, conventions="jetscape"):
     folder = Path(folder).resolve()
     offline_hepdata(reference_data(), folder)
     study = write_study(folder, int(batches), conventions)

@@ -34,6 +34,7 @@ observables:
     data: {hepdata: ins1673184, version: 1, table: Table 19}
     measure: {species: jets, radius: 0.4, y: 2.8}
     experiment: ATLAS
+    errors: {"*TAA*": {given_as: fraction}}   # the record gives its 0.87% as a bare 0.0087
     group: jets
   alice_jets_R02:
     data: {hepdata: ins1755387, version: 1, table: Table 30}

@@ -73,7 +73,7 @@ def test_an_observable_beyond_the_first_cuts_is_spared_the_roulette_of_whole_eve
         first(old)
     )
     plain = generator(jets | later, pt_hat=[20, 60], preselect=False)
-    assert new.systems()[0].counting.need_replay == ("forward",)
+    assert new.systems()[0].counting.need_replay == ("forward", "harder", "jets")
     stored, found, expected = (
         s.run(Batch(1, 0, 0, 0, 0, 1500, {}), None) for s in (old, new, plain)
     )

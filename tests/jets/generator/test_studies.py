@@ -60,7 +60,6 @@ def test_the_template_runs_on_its_media(scan, tmp_path):
     for old, new in {
         "points: 24": "points: 3",
         "count: 16}": "count: 2}\n  pt_hat: [64, 128]",
-        "  batches: 2": "  batches: 1",
         "reference_batches: 40": "reference_batches: 4",
     }.items():
         assert old in text

@@ -22,7 +22,7 @@ simulator:
 
 sampling:                   # there are 6 bins of pT-hat, which follow from the observables
   batches: 2                # for each point and bin; raise it later for smaller errors
-  events: 60                # in a batch
+  events: 80                # in a batch
   reference_batches: 40     # pp, which all points share
 
 observables:                # each is an R_AA
