@@ -12,9 +12,13 @@ import csv
 import itertools
 import sys
 import time
+import warnings
 from unittest import mock
 
 import numpy as np
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn.preprocessing import StandardScaler
 
 from scanengine.jets.generator import hadronisation
 from scanengine.jets.generator.hadronisation import Hadroniser
@@ -157,6 +161,15 @@ def tables(folder, bins, patterns, data):
     return lambda index: np.mean([part[f"design_point{index}"] for part in parts], axis=0)
 
 
+def smoothed(design, values):
+    """Return a campaign's table as a Gaussian process sees it, without each point's own noise."""
+    logarithmic = np.isin(list(RANGES), ["c1", "c2", "c3"])
+    x = StandardScaler().fit_transform(np.where(logarithmic, np.log(design), design))
+    kernel = 1.0 * RBF(np.full(len(RANGES), 3.0), (0.5, 1e3)) + WhiteKernel(0.1)
+    with warnings.catch_warnings(action="ignore"):  # An idle parameter reaches its bound.
+        return GaussianProcessRegressor(kernel, normalize_y=True).fit(x, values).predict(x)
+
+
 def campaign(folder, count=250):
     """Compare at every tenth design point."""
     folder /= "campaigns/qhat-2022"
@@ -166,7 +179,9 @@ def campaign(folder, count=250):
     run.plan(ROUND, {"alpha_s": 0.3, "Q_s": 3, "c1": 0.3, "c2": 0.3, "Tau0": 0.7, "c3": 2})
     references, rows = run.references(8 * count), {name: [] for name in CAMPAIGN}
     print("JETSCAPE | here | error")
-    for index, values in list(enumerate(np.loadtxt(folder / "Design.dat")))[::10]:
+    design = np.loadtxt(folder / "Design.dat")
+    known = np.setdiff1d(range(len(design)), [13, 15, 103])  # Some tables lack these points.
+    for index, values in list(enumerate(design))[::10]:
         found = run.ratios(references, count, dict(zip(RANGES, values, strict=True)), index)
         show(f"point {index}", values)
         for name in CAMPAIGN:
@@ -179,6 +194,10 @@ def campaign(folder, count=250):
         of_mean = np.hypot(scatter, value.mean(axis=0) * reference_error / reference)
         distance, of_noise = np.median(abs(value - expected)), 0.6745 * np.median(error)
         show(f"{name}: median distance | that of our noise alone", distance, of_noise)
+        smooth = smoothed(design[known], [theirs[name](index) for index in known])
+        smooth = smooth[known % 10 == 0].reshape(value.shape)
+        apart = (np.median(abs(each - smooth)) for each in (value, expected))
+        show(f"{name}: median distance from their smoothed table, of ours | theirs", *apart)
         show(f"{name}: mean of ours less theirs | error", (value - expected).mean(axis=0), of_mean)
 
 

@@ -46,6 +46,33 @@ def test_bulk_copy_equals_the_python_objects():
     assert records["time"].any()
 
 
+def test_loaded_partons_hadronise_like_appended_ones():
+    """Each system takes the place of the last one's hadrons, and the third outgrows them."""
+    generator = pythia.start(["ProcessLevel:all = off"])
+    event, sizes = generator.event, [3, 2, 600, 2]
+    pid = np.concatenate([[4, *[21] * (size - 2), -1] for size in sizes])
+    spatial, mass = rng(1).normal(0, 5, (len(pid), 3)), 1.5 * (pid == 4)
+    momentum, tag = np.c_[np.hypot(np.linalg.norm(spatial, axis=1), mass), spatial], np.arange(607)
+    colours = np.c_[(101 + tag) * (pid > 0), (100 + tag) * (pid != 4)]
+    loader = pythia.Loader(event, pythia.particles(pid, momentum, mass, *colours.T))
+
+    def append(start, size):
+        event.reset()
+        for i in range(start, start + size):
+            event.append(
+                int(pid[i]), 23, *colours[i].tolist(), *spatial[i], momentum[i, 0], mass[i]
+            )
+
+    def hadrons(fill):
+        pythia.reseed(generator, rng(2))
+        for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+            fill(int(start), size)
+            assert generator.forceHadronLevel(False)
+            yield [(p.name(), p.mother1(), p.e()) for p in map(event.at, range(event.size()))]
+
+    assert list(hadrons(loader.load)) == list(hadrons(append))
+
+
 def test_cross_section_is_that_of_unbiased_pythia():
     value, error = plain(20_000, "Random:seed = 5")
     assert error / value < 0.005

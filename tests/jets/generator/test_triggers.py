@@ -1,9 +1,11 @@
 """Splitting and roulette leave the means as they are, and the errors honest."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from scanengine.jets.events.counting import count
+from scanengine.jets.events.counting import EventCounter, count
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.measures.spectrum import Spectrum
 from scanengine.jets.events.record import Events
@@ -83,6 +85,50 @@ def test_copies_of_one_event_count_as_one_in_the_error(monkeypatch):
     assert np.sqrt(scatter.mean()) == pytest.approx(1, abs=0.2)
     # The control takes the copies for events.
     assert np.sqrt(np.mean(scatter * np.sum(together, axis=0) / np.sum(apart, axis=0))) > 1.2
+
+
+def jets(events, batches, **settings):
+    """Return the batches of jets so hard that initial-state radiation makes most of them."""
+    measure = {"species": "jets", "radius": 0.4, "eta": 2.0}
+    study = {"name": "s", "parameters": {"alpha_s": {"range": [0.1, 0.5]}}}
+    study["simulator"] = {"kind": "jets", "medium": BRICK, "pt_hat": [30, 36]} | settings
+    observable = {"system": "PbPb5020 0-10%", "measure": measure, "bins": [35, 200]}
+    direct = Direct(make_study(study | {"observables": {"jets": observable}}))
+    return direct, [direct.batch(0, 0, events, {}, number=n) for n in range(batches)]
+
+
+def test_copies_of_whole_events_keep_the_mean_and_count_as_one_in_the_error(monkeypatch):
+    def mean_and_scatter(runs):
+        sums, squares, weight = np.transpose(
+            [(*s.sums["jets"], *s.squares["jets"], s.weight) for s in runs]
+        )
+        variance = np.mean((squares - sums**2 / runs[0].events) / weight**2)
+        return (
+            np.mean(sums / weight),
+            variance / len(runs),
+            np.std(sums / weight, ddof=1) / variance**0.5,
+        )
+
+    plain, of_plain, _ = mean_and_scatter(jets(2000, 2, preselect=False)[1])
+    direct, runs = jets(30, 120, keep_events=True, preselect=True)
+    value, of_value, scatter = mean_and_scatter(runs)
+    assert abs(value - plain) < 3 * np.sqrt(of_value + of_plain) < 0.3 * plain
+    assert scatter == pytest.approx(1, abs=0.2)
+
+    # Kept events are one copy of each, with the weight of all.
+    kept = [
+        replace(direct.simulator.recount(0, s.kept, ["jets"]), weight=s.weight, events=s.events)
+        for s in runs
+    ]
+    value, of_value, _ = mean_and_scatter(kept)
+    assert abs(value - plain) < 3 * np.sqrt(of_value + of_plain)
+
+    # The control takes the copies for events.
+    fill = EventCounter.fill
+    monkeypatch.setattr(
+        EventCounter, "fill", lambda self, e, g, n, _: fill(self, e, g, n, np.arange(len(e)))
+    )
+    assert mean_and_scatter(jets(30, 120)[1])[2] > 1.2
 
 
 def test_strings_fragment_alone_as_they_do_together():

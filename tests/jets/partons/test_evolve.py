@@ -48,6 +48,30 @@ def test_events_keep_their_partons_and_vertices():
     assert [final.status[rows].any() for rows in events] == [True, False, False, True]
 
 
+@pytest.mark.parametrize("conventions", ["papers", "jetscape"])
+def test_a_shower_that_waited_is_like_one_made_in_one_go(conventions):
+    """The control is the shower whose soft partons still wait."""
+    size, settings, rng = 1500, TransportSettings(conventions=conventions), np.random.default_rng(1)
+    p, medium = np.tile([40.0, 40, 0, 0], (size, 1)), brick(0.25, 3, 0.6)
+    hard = module.hard_partons(np.arange(size + 1), [21] * size, p, np.zeros((size, 2)))
+    whole = module.develop(hard, medium, settings, rng)[0]
+    begun = module.develop(hard, medium, settings, rng, 0.2)[0]
+    resumed = module.develop(begun, medium, settings, rng)[0]
+
+    def distances(partons):
+        """In the numbers of shower partons, holes and hard partons, in standard errors."""
+        counts = [
+            [
+                np.bincount(r["origin"], kind, size)
+                for kind in (r["status"] == 0, r["status"] < 0, r["E"] > 10)
+            ]
+            for r in (whole, partons)
+        ]
+        return abs(np.diff(np.mean(counts, 2), axis=0)) / np.sqrt(np.var(counts, 2).sum(0) / size)
+
+    assert distances(resumed).max() < 3 < distances(begun).max()
+
+
 def test_odd_input():
     def run(pid, p):
         rng = np.random.default_rng(0)
