@@ -12,13 +12,11 @@ import csv
 import itertools
 import sys
 import time
-import warnings
 from unittest import mock
 
 import numpy as np
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, WhiteKernel
-from sklearn.preprocessing import StandardScaler
+from sklearn.linear_model import QuantileRegressor
+from sklearn.preprocessing import PolynomialFeatures
 
 from scanengine.jets.generator import hadronisation
 from scanengine.jets.generator.hadronisation import Hadroniser
@@ -162,12 +160,11 @@ def tables(folder, bins, patterns, data):
 
 
 def smoothed(design, values):
-    """Return a campaign's table as a Gaussian process sees it, without each point's own noise."""
-    logarithmic = np.isin(list(RANGES), ["c1", "c2", "c3"])
-    x = StandardScaler().fit_transform(np.where(logarithmic, np.log(design), design))
-    kernel = 1.0 * RBF(np.full(len(RANGES), 3.0), (0.5, 1e3)) + WhiteKernel(0.1)
-    with warnings.catch_warnings(action="ignore"):  # An idle parameter reaches its bound.
-        return GaussianProcessRegressor(kernel, normalize_y=True).fit(x, values).predict(x)
+    """Return a quadratic fit to the logarithm of a campaign's table, which ignores outliers."""
+    logarithmic = np.isin(list(RANGES), ["alpha_s", "Q_s", "c1", "c2", "c3"])
+    x = PolynomialFeatures(2).fit_transform(np.where(logarithmic, np.log(design), design))
+    fits = [QuantileRegressor(alpha=0).fit(x, column) for column in np.log(values).T]
+    return np.exp([fit.predict(x) for fit in fits]).T
 
 
 def campaign(folder, count=250):
@@ -195,7 +192,7 @@ def campaign(folder, count=250):
         distance, of_noise = np.median(abs(value - expected)), 0.6745 * np.median(error)
         show(f"{name}: median distance | that of our noise alone", distance, of_noise)
         smooth = smoothed(design[known], [theirs[name](index) for index in known])
-        smooth = smooth[known % 10 == 0].reshape(value.shape)
+        smooth = smooth[known % 10 == 0]
         apart = (np.median(abs(each - smooth)) for each in (value, expected))
         show(f"{name}: median distance from their smoothed table, of ours | theirs", *apart)
         show(f"{name}: mean of ours less theirs | error", (value - expected).mean(axis=0), of_mean)

@@ -7,7 +7,7 @@ import numpy as np
 
 from scanengine.jets.events.files import EventFile
 from scanengine.jets.events.record import DECAYED, Events, is_coloured
-from scanengine.jets.generator.lists import gather, kinematics, owners
+from scanengine.jets.generator.lists import gather, kinematics
 from scanengine.jets.medium.lookup import brick, vacuum
 from scanengine.jets.partons.evolve import evolve
 from scanengine.jets.partons.settings import TransportSettings
@@ -88,12 +88,12 @@ def _distance(momentum, axis):
 
 def in_cone(events, axes, radius=0.4):
     """Return the pT, less holes, within `radius` of each particle of the events `axes`."""
-    pt, owner = kinematics(events.momentum)[0], owners(events)
+    pt, owner = kinematics(events.momentum)[0], events.owners()
     signed = np.where(events.status < 0, -pt, pt) * (abs(events.status) != DECAYED)
     return np.array(
         [
             signed[rows] @ (_distance(events.momentum[rows], axis[None]) < radius)
-            for event, axis in zip(owners(axes), axes.momentum, strict=True)
+            for event, axis in zip(axes.owners(), axes.momentum, strict=True)
             for rows in [owner == event]
         ]
     )
@@ -101,7 +101,7 @@ def in_cone(events, axes, radius=0.4):
 
 def leading(events):
     """Return each event's particle of highest pT."""
-    pt, owner = kinematics(events.momentum)[0], owners(events)
+    pt, owner = kinematics(events.momentum)[0], events.owners()
     return events.select(np.sort(np.lexsort((pt, owner))[events.offsets[1:] - 1]))
 
 

@@ -87,17 +87,8 @@ class Runner:
                 hadrons, given = _hadronise(final.partons, whole, setup, settings, of_whole)
                 hadrons = replace(hadrons, plane=final.partons.plane)
                 analysis.fill(hadrons, given, whole, chosen)
-                if (
-                    setup.keeps_events
-                ):  # One copy stands for all, so that kept events are independent.
-                    once, first_copy = np.unique(chosen, return_index=True)
-                    analysis.keep(
-                        pick(
-                            hadrons,
-                            first_copy,
-                            np.maximum(weights[first_copy], events.weight[once]),
-                        )
-                    )
+                if setup.keeps_events:
+                    analysis.keep(_one_of_each(hadrons, chosen, events.weight))
                 # Neither keeping nor later observables may change how the pilot spreads events.
                 if importance.needs_whole_events:
                     cost += final.cost + _EVENT * len(chosen) + _PARTON * len(final.records)
@@ -136,6 +127,12 @@ def media_of_events(batch: Batch, count: int) -> Ints:
     # Where the events do not divide evenly, each batch favours other media.
     turns = np.roll(turns, batch.number)
     return (turns * stride % count)[np.arange(batch.events) * each // batch.events]
+
+
+def _one_of_each(copies: Events, originals: Ints, weight: Floats) -> Events:
+    """Let an event's first copy stand for all, so that kept events are independent."""
+    once, first = np.unique(originals, return_index=True)
+    return pick(copies, first, np.maximum(copies.weight[first], weight[once]))
 
 
 def _hadronise(

@@ -9,7 +9,7 @@ from scanengine.arrays import Floats
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.record import Events
 from scanengine.jets.generator.hadronisation import Hadroniser
-from scanengine.jets.generator.lists import kinematics, owners
+from scanengine.jets.generator.lists import kinematics
 from scanengine.seeds import stream
 
 _PARTONS = {21: 40_000, 1: 20_000, 2: 20_000, 3: 10_000, 4: 10_000, 5: 4_000}  # for each table
@@ -34,7 +34,7 @@ def fold(partons: Events, histogram: Histogram, hadroniser: Hadroniser) -> Float
     pt, eta = kinematics(partons.momentum)
     inside = (abs(eta) >= measure.window[0]) & (abs(eta) < measure.window[1])
     inside &= (pt > histogram.low.min()) & ((partons.status >= 0) | measure.subtract_holes)
-    owner, edges = owners(partons), np.array([histogram.low, histogram.high])
+    owner, edges = partons.owners(), np.array([histogram.low, histogram.high])
     functions = _tabulate(hadroniser.lines, measure.codes, measure.species == "charged")
     for flavour, function in functions.items():
         rows = np.flatnonzero(inside & (abs(partons.pid) == flavour))

@@ -13,7 +13,7 @@ from scanengine.jets.events.angles import runs
 from scanengine.jets.events.record import DECAYED, Events
 from scanengine.jets.generator import colourless, pythia
 from scanengine.jets.generator.listing import heaviest_quark
-from scanengine.jets.generator.lists import gather, kinematics, owners
+from scanengine.jets.generator.lists import gather, kinematics
 from scanengine.jets.generator.separation import separate
 from scanengine.jets.partons.records import GLUON
 
@@ -95,7 +95,7 @@ class Hadroniser:
 
     def tie(self, partons: Events, sqrt_s: float, rng: np.random.Generator) -> Strings:
         """Arrange the partons of each event along strings, and its holes along others."""
-        group = 2 * owners(partons) + (partons.status < 0)
+        group = 2 * partons.owners() + (partons.status < 0)
         by_group = np.argsort(group, kind="stable")
         offsets = np.searchsorted(group[by_group], np.arange(2 * len(partons) + 1))
         pid, momentum = partons.pid[by_group], partons.momentum[by_group]
@@ -117,7 +117,7 @@ class Hadroniser:
         """Hadronise by independent fragmentation of every parton."""
         pid, status, momentum, parent = self.alone(partons.pid, partons.momentum, rng)
         status = _status(status, partons.status[parent] < 0)
-        return gather(owners(partons)[parent], pid, status, momentum, partons.weight)
+        return gather(partons.owners()[parent], pid, status, momentum, partons.weight)
 
     def decay(self, particles: Events, rng: np.random.Generator, copies: Ints | int = 1) -> Events:
         """Let `copies` of each colourless particle decay if it is unstable; keep the others."""
@@ -135,7 +135,7 @@ class Hadroniser:
         is_late = (heaviest_quark(particles.pid) == 5) & (abs(particles.pid) // 10 % 100 != 55)
         rows = np.flatnonzero(~(is_late[parent] & (status < 0) & (heaviest_quark(code) == 4)))
         status = _status(status, particles.status[parent] < 0)[rows]
-        owner = owners(particles)[parent[rows]]
+        owner = particles.owners()[parent[rows]]
         return gather(owner, code[rows], status, momentum[rows], particles.weight)
 
     def is_stable(self, pid: Ints) -> Bools:

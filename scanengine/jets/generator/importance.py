@@ -22,7 +22,7 @@ from scanengine.jets.events.record import Events
 from scanengine.jets.generator.colourless import squared_distance
 from scanengine.jets.generator.hard import Chance, Process
 from scanengine.jets.generator.listing import heavy_flavours, is_inclusive
-from scanengine.jets.generator.lists import kinematics, owners
+from scanengine.jets.generator.lists import kinematics
 from scanengine.jets.generator.sampling import LOWEST_PT
 from scanengine.jets.generator.settings import GeneratorSettings
 
@@ -148,7 +148,7 @@ class Importance:
         worth = worths(
             self._whole, events.pid, _in_cones(events.offsets, pt, eta, phi, self._radius), eta
         )
-        np.maximum.at(best := np.zeros(len(events)), owners(events), worth)
+        np.maximum.at(best := np.zeros(len(events)), events.owners(), worth)
         return split(events.weight, np.clip(events.weight * best, *_WHOLE_COPIES), rng)
 
     def _table(

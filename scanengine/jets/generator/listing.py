@@ -74,4 +74,5 @@ def _covers(guide: Histogram, other: Histogram) -> bool:
 
 def _is_within(histogram: Histogram, guide: Histogram) -> bool:
     has_window = histogram.measure.window[1] <= guide.measure.window[1]
-    return bool(has_window and guide.pt_range[0] <= histogram.pt_range[0])
+    has_radius = (histogram.measure.radius or 0) <= (guide.measure.radius or 0)
+    return bool(has_window and has_radius and guide.pt_range[0] <= histogram.pt_range[0])

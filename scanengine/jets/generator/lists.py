@@ -8,11 +8,6 @@ from scanengine.jets.events.angles import runs
 from scanengine.jets.events.record import Events
 
 
-def owners(events: Events) -> Ints:
-    """Return the index of the event that each particle is in."""
-    return np.repeat(np.arange(len(events)), np.diff(events.offsets))
-
-
 def gather(owner: Ints, pid: Ints, status: ArrayLike, momentum: Floats, weight: Floats) -> Events:
     """Build events from particles that are sorted by `owner`, the index of their event."""
     offsets = np.searchsorted(owner, np.arange(len(weight) + 1))
@@ -40,7 +35,7 @@ def singles(events: Events, rows: Ints, weight: Floats) -> Events:
 
 def merge(one: Events, other: Events) -> Events:
     """Return events that hold the particles of both, which must describe the same collisions."""
-    owner = np.concatenate([owners(one), owners(other)])
+    owner = np.concatenate([one.owners(), other.owners()])
     order = np.argsort(owner, kind="stable")
     pid, status, momentum = (
         np.concatenate([vars(one)[name], vars(other)[name]])[order]
@@ -51,7 +46,7 @@ def merge(one: Events, other: Events) -> Events:
 
 def hardest_first(events: Events) -> Events:
     """Sort each event's particles by falling pT."""
-    order = np.lexsort((-kinematics(events.momentum)[0], owners(events)))
+    order = np.lexsort((-kinematics(events.momentum)[0], events.owners()))
     particles = events.pid[order], events.status[order], events.momentum[order]
     return Events(events.offsets, *particles, events.weight)
 

@@ -23,7 +23,7 @@ from scanengine.jets.generator.folding import fold
 from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.jets.generator.importance import Importance, split, worths
 from scanengine.jets.generator.listing import heaviest_quark, listed_species
-from scanengine.jets.generator.lists import gather, kinematics, owners, pick, rows_of, singles
+from scanengine.jets.generator.lists import gather, kinematics, pick, rows_of, singles
 from scanengine.jets.generator.showers import Showered, Showers
 
 _TIED, _STRING, _LINK, _HADRON = 0.25, 4.0, 0.8, 0.9  # rough costs in microseconds
@@ -63,10 +63,10 @@ class Triggers:
         return {name: counts[name] + events.weight[:, None] * direct[name] for name in counts}
 
     def _of_partons(self, hard: Events) -> Counts:
-        weight, rng = hard.weight[owners(hard)], self._rng
+        weight, rng = hard.weight[hard.owners()], self._rng
         worth = worths(self._importance.radiated, hard.pid, *kinematics(hard.momentum))
         trigger, weight = split(weight, weight * worth, rng)
-        scattering = owners(hard)[trigger]
+        scattering = hard.owners()[trigger]
         vertices = self._showers.vertices(scattering, rng)
         method = self._showers.settings.hadronisation
         share = _LEADING if method == "strings" else 0.0
@@ -86,12 +86,12 @@ class Triggers:
 
     def _independent(self, partons: Events) -> tuple[Events, Ints]:
         """Return an event of hadrons for each copy of a parton, and that parton's shower."""
-        weight = partons.weight[owners(partons)]
+        weight = partons.weight[partons.owners()]
         worth = worths(self._importance.tied, partons.pid, *kinematics(partons.momentum))
         rows, weight = split(weight, weight * worth, self._rng)
         hadrons = self._hadroniser.independent(singles(partons, rows, weight), self._rng)
         self.cost += (_STRING + 20 * _HADRON) * len(rows)
-        return hadrons, owners(partons)[rows]
+        return hadrons, partons.owners()[rows]
 
     def _strings(
         self, hard: Events, trigger: Ints, vertices: Floats, begun: Showered
@@ -100,10 +100,10 @@ class Triggers:
         own, rng = begun.partons, self._rng
         best = np.maximum.reduceat(self._worths(own), own.offsets[:-1])
         alive, weight = split(own.weight, np.minimum(own.weight * best, 1), rng)
-        finished = self._showers.resume(begun, alive, weight, owners(hard)[trigger], rng)
+        finished = self._showers.resume(begun, alive, weight, hard.owners()[trigger], rng)
         showers, self.cost = finished.partons, self.cost + finished.cost
         partons, origin = self._completed(hard, trigger[alive], vertices[alive], showers)
-        owner = owners(partons)
+        owner = partons.owners()
         is_own = origin == trigger[alive][owner]
         # Tying takes long, so it is seldom done for the holes, which have strings of their own.
         group, best = 2 * owner + (partons.status < 0), np.zeros(2 * len(alive))
@@ -135,7 +135,7 @@ class Triggers:
 
     def _decayed(self, primary: Events) -> tuple[Events, Ints]:
         """Return an event for the copies of each primary hadron, and the index of its string."""
-        weight, flavour = primary.weight[owners(primary)], heaviest_quark(primary.pid)
+        weight, flavour = primary.weight[primary.owners()], heaviest_quark(primary.pid)
         mean = weight * worths(self._importance.primary, flavour, *kinematics(primary.momentum))
         many = np.flatnonzero(mean > 1)
         mean[many[self._hadroniser.is_stable(primary.pid[many])]] = 1
@@ -144,19 +144,19 @@ class Triggers:
         rows, first, copies = np.unique(rows, return_index=True, return_counts=True)
         self.cost += _STRING * len(rows)
         hadrons = self._hadroniser.decay(singles(primary, rows, weight[first]), self._rng, copies)
-        return hadrons, owners(primary)[rows]
+        return hadrons, primary.owners()[rows]
 
     def _completed(
         self, hard: Events, trigger: Ints, vertices: Floats, showers: Events
     ) -> tuple[Events, Ints]:
         """Add the other showers of each trigger's event, and return each parton's origin too."""
-        scattering = owners(hard)[trigger]
+        scattering = hard.owners()[trigger]
         sizes = np.diff(hard.offsets)[scattering]
         rows = rows_of(hard, scattering)
         is_other = np.flatnonzero(rows != np.repeat(trigger, sizes))
         rest = self._evolve(pick(hard, scattering).select(is_other), scattering, vertices)
-        owner = np.append(owners(showers), owners(rest.partons))
-        origin = np.append(trigger[owners(showers)], rows[is_other][rest.records["origin"]])
+        owner = np.append(showers.owners(), rest.partons.owners())
+        origin = np.append(trigger[showers.owners()], rows[is_other][rest.records["origin"]])
         order = np.argsort(owner * len(hard.pid) + origin, kind="stable")  # as in a whole event
         pid, status, momentum = (
             np.concatenate([vars(showers)[name], vars(rest.partons)[name]]).take(order, axis=0)

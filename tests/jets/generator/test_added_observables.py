@@ -6,6 +6,7 @@ import pytest
 import scanengine
 from scanengine.errors import InputError
 from scanengine.formats.kept_events import decode
+from scanengine.jets.generator.listing import unplanned_names
 from scanengine.jets.generator.simulator import Jets
 from scanengine.simulators.protocol import Batch
 
@@ -88,6 +89,15 @@ def test_an_observable_beyond_the_first_cuts_is_spared_the_roulette_of_whole_eve
     assert error < 0.25 * truth
     value, error = forward(new.recount(0, stored.kept, ["forward"]), stored.weight)
     assert not (abs(value - truth) < 3 * np.hypot(error, its_error) and error < 0.25 * truth)
+
+
+def test_later_jets_are_spared_that_roulette_if_they_are_wider():
+    def unplanned(radius):
+        later = LATER["jets"] | {"measure": LATER["jets"]["measure"] | {"radius": radius}}
+        old, new = (generator({"jets": LATER["jets"]} | more) for more in ({}, {"later": later}))
+        return unplanned_names(new.continuing(first(old))._setups[0], new._settings.centre)
+
+    assert (unplanned(0.2), unplanned(1.0)) == ([], ["later"])
 
 
 def test_a_batch_that_roulette_left_without_whole_events_is_kept_and_recounted():

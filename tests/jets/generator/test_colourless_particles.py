@@ -9,7 +9,6 @@ from scanengine.errors import RunError
 from scanengine.jets.events.record import Events
 from scanengine.jets.generator import hard
 from scanengine.jets.generator.hadronisation import Hadroniser
-from scanengine.jets.generator.lists import owners
 from scanengine.jets.generator.simulator import Jets
 from scanengine.simulators.protocol import Batch
 from scanengine.study.schema import make_study
@@ -48,7 +47,7 @@ def test_the_muons_of_a_z_boson_are_kept():
     lines += ("23:onMode = off", "23:onIfAny = 13", "23:mMin = 80", "23:mMax = 100")
     events = hard.scatter(hard.Process(5020, 50, 60, lines=lines), 20, rng(1)).events
     muons = abs(events.pid) == 13
-    assert owners(events)[muons].tolist() == np.repeat(range(20), 2).tolist()
+    assert events.owners()[muons].tolist() == np.repeat(range(20), 2).tolist()
     energy, *spatial = events.momentum[muons].reshape(20, 2, 4).sum(axis=1).T
     assert (abs(np.sqrt(energy**2 - sum(p**2 for p in spatial)) - 90) < 10).all()
 

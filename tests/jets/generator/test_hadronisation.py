@@ -8,7 +8,6 @@ from scanengine.jets.events.record import DECAYED, Events
 from scanengine.jets.generator import colourless
 from scanengine.jets.generator.folding import fold
 from scanengine.jets.generator.hadronisation import Hadroniser
-from scanengine.jets.generator.lists import owners
 
 rng = np.random.default_rng
 
@@ -39,7 +38,7 @@ def test_strings_conserve_momentum_with_holes_apart():
     hadrons = Hadroniser().strings(partons, 5020, rng(1))
     for sign in (1, -1):
         own = hadrons.status == sign
-        total = np.array([np.bincount(owners(hadrons)[own], p) for p in hadrons.momentum[own].T]).T
+        total = np.array([np.bincount(hadrons.owners()[own], p) for p in hadrons.momentum[own].T]).T
         expected = partons.momentum[:7][(partons.status[:7] >= 0) == (sign > 0)].sum(axis=0)
         assert np.allclose(total, expected, atol=1e-6)
     assert (abs(hadrons.pid) > 10).all()

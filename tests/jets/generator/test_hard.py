@@ -4,7 +4,7 @@ import pytest
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.measures.spectrum import Spectrum
 from scanengine.jets.generator import hard, pythia
-from scanengine.jets.generator.lists import kinematics, owners
+from scanengine.jets.generator.lists import kinematics
 from scanengine.jets.generator.sampling import default_edges
 
 PROCESS, HARDER = hard.Process(5020, 16, 32), hard.Process(5020, 64, 128, isr=False)
@@ -28,7 +28,7 @@ def central_partons(sample, above):
     """Per scattering, and its error."""
     events = sample.events
     pt, eta = kinematics(events.momentum)
-    each = np.bincount(owners(events), (pt > above) & (abs(eta) < 1), len(events)) * events.weight
+    each = np.bincount(events.owners(), (pt > above) & (abs(eta) < 1), len(events)) * events.weight
     return each.sum() / sample.weight, np.linalg.norm(each) / sample.weight
 
 
