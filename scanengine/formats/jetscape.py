@@ -1,7 +1,7 @@
 """JETSCAPE's design, prediction, data and covariance tables, versions 1.0 and 2.0."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +14,18 @@ from scanengine.errors import InputError
 from scanengine.formats.columns import to_series
 from scanengine.formats.series import IndependentVariable, Series
 from scanengine.formats.table import CellFaults, Row, TextFile, TextTable, usual_width
+from scanengine.formats.text import parse_number
 
 _RANGE = re.compile(
     r"-?\s*Parameter\s+(\S+):\s*(Linear|Log)\s*\[([^,\]]+),([^,\]]+)\]", re.IGNORECASE
 )
 _INDICES = re.compile(r"Design point indices[^:]*:([\d\s]+)", re.IGNORECASE)
-_KEYS = re.compile(r"(Version|DOI|Source|Experiment|System|Centrality|XY|EditRecord)\b")
+_KEYS = re.compile(r"(Version|DOI|Source|Experiment|System|Centrality|XY|EditRecord)\b|Treatment:")
 _AFTER_KEY = re.compile(r":?\s+(.+)")
+_TREATMENT = re.compile(
+    r"(?P<label>\S+) (?:(?P<treatment>uncorrelated|full)"
+    r"|length (?P<length>\S+) exponent (?P<exponent>\S+))(?: shared (?P<shared>\S+))?"
+)
 _POINT = re.compile(r"design_point0*(\d+)", re.IGNORECASE)
 
 
@@ -147,6 +152,18 @@ def label_lines(file: TextFile) -> dict[int, str]:
     return {n: text for n, text in entries(file, "Label").items() if "y" in text.lower().split()}
 
 
+def _treatments(file: TextFile) -> Iterator[tuple[str, dict[str, str | float]]]:
+    """Yield, by label, how the sources correlate, as `scan export` has recorded it."""
+    for line, text in entries(file, "Treatment:").items():
+        own = match.groupdict() if (match := _TREATMENT.fullmatch(text)) else {}
+        shape = {k: parse_number(own[k]) or 0 for k in ("length", "exponent") if own.get(k)}
+        is_sound = all(0 < n < np.inf for n in shape.values()) and shape.get("exponent", 2) <= 2
+        if not (own and is_sound) or (own["shared"] and own["treatment"] == "uncorrelated"):
+            fix = "Write a label, then `uncorrelated`, `full` or `length 0.2 exponent 1.9`."
+            raise file.error(line, "this treatment cannot be read", fix)
+        yield own.pop("label"), {key: word for key, word in own.items() if word} | shape
+
+
 def parse_data(file: TextFile) -> Series:
     """Return the measurement in a JETSCAPE data table."""
     rows = _check_version(file).rows(tabs_are_blanks=True)
@@ -161,6 +178,7 @@ def parse_data(file: TextFile) -> Series:
         name=axes[2] if axes else "",
         axes=(replace(series.axes[0], name=axes[1] if axes else ""),),
         doi=_entry(file, "DOI", r"\S+"),
+        treatments=dict(_treatments(file)),
         experiment=_entry(file, "Experiment", r"\S+"),
         system=_entry(file, "System", r"\S+"),
         centrality=_entry(file, "Centrality", r"[\d.]+\D{1,4}[\d.]+ ?%?"),
@@ -227,11 +245,13 @@ def write_data(
     x_low: ArrayLike | None = None,
     x_high: ArrayLike | None = None,
     header: Mapping[str, str] | None = None,
+    treatments: Mapping[str, str] | None = None,
 ) -> None:
     """Write a measurement at `x`, or in bins, with one symmetric uncertainty per label.
 
     Edges that are all NaN are left out, and so is an `x` that only repeats the bins' centres.
-    `header` holds further lines, such as {"Experiment": "CMS", "XY": "PT RAA"}.
+    `header` holds further lines, such as {"Experiment": "CMS", "XY": "PT RAA"}, and
+    `treatments` says by label how a source correlates, as in "full shared lumi".
     """
     if x is not None and x_low is not None and x_high is not None:
         centres = np.add(x_low, x_high) / 2
@@ -242,6 +262,9 @@ def write_data(
         columns |= {f"{_word(label)},low": size, f"{_word(label)},high": size}
     given = {name: np.asarray(c, dtype=float) for name, c in columns.items() if c is not None}
     lines = ["Version 1.0", *(f"{key} {entry}" for key, entry in (header or {}).items() if entry)]
+    lines += [
+        f"Treatment: {_word(label)} {how}" for label, how in (treatments or {}).items() if how
+    ]
     table = np.column_stack(np.broadcast_arrays(*given.values()))
     _write(path, [*lines, "Label " + " ".join(given)], table)
 

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -129,6 +129,9 @@ class Series:
     experiment: str = ""
     system: str = ""
     centrality: str = ""
+    treatments: Mapping[str, Mapping[str, Any]] = field(
+        default_factory=dict
+    )  # by label, if exported
 
     @property
     def is_published(self) -> bool:

@@ -41,6 +41,9 @@ class Column:
         bare = np.ones(len(error.plus), dtype=bool)
         bare[list(error.percentages)] = False
         sides = error.plus, error.minus
+        # Some old records end each row's label with its downward side, as in 'sys,-0.21'.
+        if (side := re.fullmatch(r"(.*),(-\d*\.\d+(e-\d+)?)", name)) and error.form == "hepdata":
+            name, sides = side[1], (error.plus, np.sign(error.plus) * float(side[2]))
         return cls(name, (error.label,), *sides, bare, error.form, error.faults, error.line)
 
     def shift(self, value: Floats, given_as: GivenAs = "absolute") -> Floats:
@@ -100,9 +103,8 @@ def neighbouring_errors(table: Sequence[Series], chosen: Series) -> list[Uncerta
         else:
             continue
         if follows or labels.kind_of(name) in labels.GLOBAL_KINDS:
-            found.append(
-                Uncertainty(other.name, shift, -shift, "hepdata" if is_sure else "neighbour")
-            )
+            form: Form = "hepdata" if is_sure else "neighbour"
+            found.append(Uncertainty(other.name, shift, -shift, form))
     own = [error.label for error in chosen.errors]
     names = distinct([*own, *(error.label for error in found)])[len(own) :]
     return [replace(error, label=name) for error, name in zip(found, names, strict=True)]
@@ -193,7 +195,7 @@ def _join(first: Column, second: Column, named: Mapping[str, SourceSettings]) ->
     if first.form != "hepdata":
         return None
     is_repeat = second.labels[0] == f"{first.labels[0]}_2"
-    if is_repeat and _is_symmetric(first) and _is_symmetric(second):
+    if is_repeat and all((column.plus == -column.minus).all() for column in (first, second)):
         if (first.plus > 0).all() and (second.plus < 0).all():
             return _two_sided(first.name, first, second)
     elif _spelling(first.name) == _spelling(second.name) and not (first.plus * second.plus).any():
@@ -207,10 +209,6 @@ def _join(first: Column, second: Column, named: Mapping[str, SourceSettings]) ->
 @cache
 def _spelling(label: str) -> tuple[str, ...]:
     return *labels.words(label), *re.findall(r"\d+", label)
-
-
-def _is_symmetric(column: Column) -> bool:
-    return bool((column.plus == -column.minus).all())
 
 
 def _two_sided(name: str, upper: Column, lower: Column) -> Column:

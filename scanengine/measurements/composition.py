@@ -18,6 +18,18 @@ from scanengine.measurements.vocabulary import CAUSES, GLOBAL_CAUSES, RESCALES
 # Along a spectrum, a relative statistical error grows by more than this. A systematic one does not.
 _GROWTH = 100
 _CENTRALITY = re.compile(r"cent|part|coll|mult|percentile", re.IGNORECASE)
+_PLUS = re.compile(
+    r"[+&\u2295]|\\oplus|(?<![a-z])(?:and|plus|with|incl(?!usive)[a-z]*)(?![a-z])", re.I
+)
+_WHOLE = frozenset(("total", "quadrature", "all", "everything", "whole", "complete", "comb", "net"))
+_EDITION = re.compile(
+    r"(?<![a-z])(old(er)?|new(er)?|prev[a-z]*|prel[a-z]*|final(?!\W*state)|orig[a-z]*|alt[a-z]*"
+    r"|updated?|revised|latest|copy|backup|bak|raw|pub(lished)?|paper|draft|te?mp|test|conservative"
+    r"|sym(m[a-z]*)?|(v|ver|version|rev) ?\d+|(19|20)\d\d)(?![a-z\d])|(?<=[a-z])(?-i:Old|New)\b",
+    re.IGNORECASE,
+)
+# The plus of a collision system, as in p+Pb, adds nothing.
+_SYSTEM = re.compile(r"(?<![a-z])([pdo]|he|cu|xe|au|pb) ?\+ ?([pou]|al|cu|xe|au|pb)(?![a-z])", re.I)
 
 
 def ask_about_label(
@@ -82,10 +94,10 @@ def ask_about_a_sum(
     whole: UncertaintySource, others: Sequence[UncertaintySource], used: Bools
 ) -> Iterator[Question]:
     """Ask if an error whose label is that of a sum holds others, which would then count twice."""
-    is_sum = labels.names_a_sum(whole.label)
-    if "total" in whole.kind or not (is_sum or labels.joins_terms(whole.label)):
-        return
     said, parts = set(labels.words(whole.label)), []
+    is_sum = bool(said & _WHOLE) or labels.words(whole.label) == ("sys", "full")
+    if "total" in whole.kind or not (is_sum or _PLUS.search(_SYSTEM.sub("", whole.label))):
+        return
     for part in (s for s in others if "total" not in s.kind and _exceeds(whole, [s], used)):
         own = set(labels.words(part.label))
         is_alike = part.treatment == whole.treatment or "stat" in said & own
@@ -104,7 +116,7 @@ def _why_one(
 ) -> str:
     """Say why two sources may be one error that is listed twice, or else return ''."""
     names, kinds = (first.label, second.label), {first.kind, second.kind}
-    stems = tuple(map(labels.without_edition, names))
+    stems = tuple(_EDITION.sub(" ", name) for name in names)
     if stems != names and labels.words(stems[0]) == labels.words(stems[1]):
         return "may be two versions of one error"
     one, other = first.shift[used], second.shift[used]

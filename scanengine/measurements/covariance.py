@@ -98,12 +98,8 @@ class Measurements:
         """
         smooth = self.treatment == "length"
         other = replace(self, length=np.where(smooth, length, np.nan))
-        return replace(
-            other,
-            covariance=self.covariance
-            + other.covariance_of(x, smooth)
-            - self.covariance_of(x, smooth),
-        )
+        covariance = self.covariance + other.covariance_of(x, smooth)
+        return replace(other, covariance=covariance - self.covariance_of(x, smooth))
 
 
 def combine(datasets: Sequence[DataSet], study: "Study | None" = None) -> Measurements:
@@ -120,10 +116,8 @@ def combine(datasets: Sequence[DataSet], study: "Study | None" = None) -> Measur
     result = replace(result, covariance=result.covariance_of(x, np.ones(len(result.source), bool)))
     checked = known.copy()
     for dataset, place in zip(datasets, places, strict=True):
-        statistical = [
-            s for s in dataset.sources if s.kind == "statistical" and s.treatment != "ignore"
-        ]
-        result.statistical[place] = quadrature(statistical, len(dataset.value)) * known[place]
+        own = [s for s in dataset.sources if s.kind == "statistical" and s.treatment != "ignore"]
+        result.statistical[place] = quadrature(own, len(dataset.value)) * known[place]
         if dataset.matrix is not None:
             result.covariance[place, place] += dataset.matrix * np.outer(known[place], known[place])
         if study is not None and not study.observable(dataset.name).fit and not dataset.sources:
@@ -131,11 +125,9 @@ def combine(datasets: Sequence[DataSet], study: "Study | None" = None) -> Measur
         _check_block(dataset, result.covariance[place, place], checked[place])
     if not is_positive_definite(result.covariance, checked):
         shared = {name for name in result.data_set if name not in {d.name for d in datasets}}
-        raise InputError(
-            "; ".join(sorted(shared)),
-            "together, these data sets have a covariance that is not positive definite",
-            "Give each an uncertainty of its own beside the shared ones.",
-        )
+        found = "together, these data sets have a covariance that is not positive definite"
+        fix = "Give each an uncertainty of its own beside the shared ones."
+        raise InputError("; ".join(sorted(shared)), found, fix)
     return result
 
 
@@ -168,17 +160,11 @@ def _check_block(dataset: DataSet, block: Floats, checked: Bools) -> None:
     if is_positive_definite(block, checked):
         return
     exact = dataset.x[checked & (np.diag(block) == 0)]
-    cause = (
-        f"the bin at x = {exact[0]:g} has no uncertainty"
-        if len(exact)
-        else "no source varies from bin to bin"
-    )
-    raise InputError(
-        dataset.origin,
-        f"the covariance of '{dataset.name}' is not positive definite: {cause}",
-        "Add the statistical errors, change a treatment under `errors`, or leave bins out with "
-        "`data_rows`.",
-    )
+    cause = "no source varies from bin to bin"
+    cause = f"the bin at x = {exact[0]:g} has no uncertainty" if len(exact) else cause
+    found = f"the covariance of '{dataset.name}' is not positive definite: {cause}"
+    fix = "Add the statistical errors, change a treatment under `errors`, or leave bins out with "
+    raise InputError(dataset.origin, found, fix + "`data_rows`.")
 
 
 def _identity(dataset: DataSet, source: UncertaintySource) -> Hashable:
@@ -202,12 +188,10 @@ def _groups(datasets: Sequence[DataSet]) -> list[list[tuple[int, UncertaintySour
             group = groups.setdefault(_identity(dataset, source) or (i, j), [])
             for k, other in group[:1] + group[-1:]:
                 if k == i or _shape(other) != _shape(source):
-                    raise InputError(
-                        dataset.origin,
-                        f"'{source.label}' of '{dataset.name}' cannot be one source with "
-                        f"'{other.label}' of '{datasets[k].name}'",
-                        "Share one source per data set, with one treatment, length and exponent.",
-                    )
+                    found = f"'{source.label}' of '{dataset.name}' cannot be one source with "
+                    found += f"'{other.label}' of '{datasets[k].name}'"
+                    fix = "Share one source per data set, with one treatment, length and exponent."
+                    raise InputError(dataset.origin, found, fix)
             group.append((i, source))
     return list(groups.values())
 
@@ -238,11 +222,8 @@ def _tabulate(
         member &= np.isfinite(value)
         shift[row, ~member] = 0
         if source.treatment == "length":
-            smooth[:, row] = (
-                source.length,
-                source.exponent,
-                np.ptp(x[member]) if member.any() else 0,
-            )
+            span = np.ptp(x[member]) if member.any() else 0
+            smooth[:, row] = source.length, source.exponent, span
     return Measurements(
         value,
         np.zeros((bins, bins)),
@@ -256,9 +237,7 @@ def _tabulate(
 
 
 def _correlation(measurements: Measurements, row: int, distance: Floats) -> Floats:
-    treatment, length, span = (
-        a[row] for a in (measurements.treatment, measurements.length, measurements.span)
-    )
-    if treatment == "full" or span == 0:
+    length, span = measurements.length[row], measurements.span[row]
+    if measurements.treatment[row] == "full" or span == 0:
         return np.ones_like(distance)
     return np.asarray(np.exp(-(np.abs(distance / (length * span)) ** measurements.exponent[row])))

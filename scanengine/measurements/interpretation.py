@@ -59,6 +59,7 @@ class Interpretation:
         for statement, own in zip(said, chosen[len(columns) :], strict=True):
             if question := stated.add(statement, own, resolved, added, value, self.used):
                 self.questions.append(question)
+        unsized = [remark for remark in unsized if not remarks.read_order(remark, resolved)]
         resolved += added
         if unsized and self.used.any() and not (remarks_are_settled or self.entry.has_matrix):
             bare = [
@@ -72,9 +73,8 @@ class Interpretation:
         return resolved
 
     def _is_asked(self, label: str) -> bool:
-        return any(
-            setting(label, "") in line for q in self.questions for line in q.readings.values()
-        )
+        lines = (line for question in self.questions for line in question.readings.values())
+        return any(setting(label, "") in line for line in lines)
 
     def _ask_about_labels(
         self,
@@ -123,6 +123,9 @@ class Interpretation:
     ) -> tuple[list[SourceSettings], list[UncertaintySource]]:
         """Return the study's settings for each source of the table, and the sources it adds."""
         chosen, added, entries = [_UNSET] * len(names), [], self.entry.settings.errors
+        for key, exported in self.series.treatments.items():
+            for i in matching(names, key):
+                chosen[i] = SourceSettings(given_as="absolute", factor=1, includes=[], **exported)
         # A source's own name outranks a pattern.
         for key, own in sorted(entries.items(), key=lambda item: "*" not in item[0]):
             matches = matching(names, key)

@@ -1,7 +1,4 @@
-"""What the label of an uncertainty says. These are the only rules on labels, for every format.
-
-The manual lists them in docs/uncertainties.md.
-"""
+"""What the label of an uncertainty says. The rules are the same for every format."""
 
 import re
 from functools import cache
@@ -29,18 +26,6 @@ _LEVEL = re.compile(
     r"(?<![\d.])(?:(9\d(?:\.\d+)?)[ $\\]*%[ $]*(?:c\.? ?[li]\b|confidence|credib)"
     r"|([2-5]|two|three)[- $\\]*(?:sigma|\u03c3|standard dev))"
 )
-_PLUS = re.compile(
-    r"[+&\u2295]|\\oplus|(?<![a-z])(?:and|plus|with|incl(?!usive)[a-z]*)(?![a-z])", re.I
-)
-_WHOLE = frozenset(("total", "quadrature", "all", "everything", "whole", "complete", "comb", "net"))
-_EDITION = re.compile(
-    r"(?<![a-z])(old(er)?|new(er)?|prev[a-z]*|prel[a-z]*|final(?!\W*state)|orig[a-z]*|alt[a-z]*"
-    r"|updated?|revised|latest|copy|backup|bak|raw|pub(lished)?|paper|draft|te?mp|test|conservative"
-    r"|sym(m[a-z]*)?|(v|ver|version|rev) ?\d+|(19|20)\d\d)(?![a-z\d])|(?<=[a-z])(?-i:Old|New)\b",
-    re.IGNORECASE,
-)
-# The plus of a collision system, as in p+Pb, adds nothing.
-_SYSTEM = re.compile(r"(?<![a-z])([pdo]|he|cu|xe|au|pb) ?\+ ?([pou]|al|cu|xe|au|pb)(?![a-z])", re.I)
 _PERCENT = re.compile(
     r"[\s,_]*[\[(]?\s*(?:in )?(?<![\d.])(?<!\d )(?<!\d\\)"
     r"(\$?\\?%\$?|(?<![a-z])(pct|per ?cent(age)?)(?![a-z]))[\])]?",
@@ -145,7 +130,9 @@ def kind_of(label: str) -> Kind:
     types = said & set("abc") if lettered else set(re.findall(r"\btype ([abc])\b", text))
     if not said:
         return "unspecified"
-    if said == {"total"} or (said - {"total", "quadrature"} == {"stat", "sys"} and _sums(label)):
+    # 'stat+sys' is a sum, while HEPData's 'sys,stat' is a systematic of statistical origin.
+    is_sum = not re.match(r"\W*sys\w*\s*[,_(]", label, re.IGNORECASE)
+    if said == {"total"} or (said - {"total", "quadrature"} == {"stat", "sys"} and is_sum):
         return "total"
     if said == {"total", "sys"}:
         return "systematic total"
@@ -163,29 +150,6 @@ def kind_of(label: str) -> Kind:
     if is_global:  # 'lumi+TAA' depends on centrality, so it is not shared as a luminosity is.
         return "luminosity" if said & (GLOBAL | CAUSES) == {"lumi"} else "normalisation"
     return "statistical" if is_pointwise else "other"
-
-
-def _sums(label: str) -> bool:
-    """'stat+sys' is a sum, while HEPData's 'sys,stat' is a systematic of statistical origin."""
-    return not re.match(r"\W*sys\w*\s*[,_(]", label, re.IGNORECASE)
-
-
-@cache
-def names_a_sum(label: str) -> bool:
-    """Tell whether a label has a word for a sum, as 'total detector sys' and 'sys_all' do."""
-    return not _WHOLE.isdisjoint(words(label)) or words(label) == ("sys", "full")
-
-
-@cache
-def joins_terms(label: str) -> bool:
-    """Tell whether a label joins terms, as 'sys (data+model)' does."""
-    return bool(_PLUS.search(_SYSTEM.sub("", label)))
-
-
-@cache
-def without_edition(label: str) -> str:
-    """Drop the words that tell one version of an error from another, as in 'sys_old'."""
-    return _EDITION.sub(" ", label)
 
 
 def sounds_uncertain(label: str) -> bool:

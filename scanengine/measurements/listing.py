@@ -35,15 +35,13 @@ def listing(study: "Study", datasets: Sequence[DataSet]) -> Iterator[str]:
             yield "  The file lacks the table's description. Does that state a global uncertainty?"
 
 
-def _sizes(shift: Floats, value: Floats) -> tuple[str, str]:
+def _sizes(shift: Floats, value: Floats) -> list[str]:
     """Return the range of a source's size, in the value's units and in percent of it."""
-    percent = 100 * shift[value != 0] / value[value != 0]
-    return _span(shift, ""), _span(percent, "%")
-
-
-def _span(sizes: Floats, unit: str) -> str:
-    ends = (np.abs(sizes).min(), np.abs(sizes).max()) if len(sizes) else ()
-    return " to ".join(dict.fromkeys(f"{end:.3g}{unit}" for end in ends))
+    spans = []
+    for sizes, unit in ((abs(shift), ""), (abs(100 * shift[value != 0] / value[value != 0]), "%")):
+        ends = (sizes.min(), sizes.max()) if len(sizes) else ()
+        spans.append(" to ".join(dict.fromkeys(f"{end:.3g}{unit}" for end in ends)))
+    return spans
 
 
 def _treatment(

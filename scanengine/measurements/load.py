@@ -20,8 +20,8 @@ from scanengine.measurements.columns import matching, neighbouring_errors
 from scanengine.measurements.dataset import DataSet
 from scanengine.measurements.entry import ObservableEntry
 from scanengine.measurements.interpretation import Interpretation
-from scanengine.measurements.questions import refusal
-from scanengine.measurements.rows import refuse, screen
+from scanengine.measurements.questions import Question, refusal
+from scanengine.measurements.rows import refuse, screen, stacked
 from scanengine.measurements.sources import quadrature
 from scanengine.measurements.stated import is_from_prose
 from scanengine.study.observables import DataSettings, TableLocation
@@ -72,17 +72,18 @@ def to_dataset(entry: ObservableEntry, series: Series, path: Path, origin: str) 
         sources = reading.sources()
     lines = [reading.lines.get(row, line) for row, line in enumerate(series.lines)]
     refuse(path, replace(series, lines=lines), reading.faults, used)
+    if found := stacked(axis, used):
+        if series.is_published and "remarks" not in settings.errors:
+            reading.questions.append(Question(found, {"fit them all": '"remarks": ignore'}))
+        else:
+            warnings.append(f"{path.name}: {found}.")
     if reading.questions and settings.fit:
         raise refusal(path, entry.name, reading.questions, bool(settings.errors))
     warnings += reading.warnings
-    warnings += [
-        f"{path.name}: {q.found}, so its error bars may be wrong." for q in reading.questions
-    ]
-    if (
-        path.suffix == ".root"
-        and [e.label for e in series.errors] == ["total"]
-        and not settings.errors
-    ):
+    for question in reading.questions:
+        warnings.append(f"{path.name}: {question.found}, so its error bars may be wrong.")
+    has_only_total = [error.label for error in series.errors] == ["total"]
+    if path.suffix == ".root" and has_only_total and not settings.errors:
         warnings.append(
             f"{path.name} has only the total error, taken as uncorrelated. Use the YAML."
         )
@@ -121,30 +122,24 @@ def _locate(entry: ObservableEntry, setting: str, table: TableLocation) -> tuple
     path = entry.study.path(table.file or "")
     if not path.is_file():
         nearby = [p.name for p in sorted(path.parent.glob("[!.]*")) if p.is_file()]
-        fix = "Paths start at the study file's folder. " + (
-            suggest(path.name, nearby) if nearby else ""
-        )
+        fix = "Paths start at the study file's folder. "
+        fix += suggest(path.name, nearby) if nearby else ""
         raise entry.error(setting, f"there is no file {path}", fix.strip())
     return path, f"{path.name}, {table.table}" if table.table else path.name
 
 
 def _choose_axis(path: Path, series: Series, x: str | None) -> IndependentVariable:
-    named = [
-        a
-        for a in series.axes
-        if x is None or squeeze(x) in map(squeeze, (a.name, a.name.split(" [")[0]))
-    ]
+    named = list(series.axes)
+    if x is not None:
+        named = [a for a in named if squeeze(x) in map(squeeze, (a.name, a.name.split(" [")[0]))]
     if x is not None and not named:
         fix = suggest(x, [axis.name for axis in series.axes])
         raise InputError(path, f"there is no independent variable {quoted(x)}", fix)
     axis = min(named, key=lambda axis: 2 * len(axis.text) > len(axis.value), default=None)
     if axis is None or axis.fault or series.fault or not len(series.value):
         reason = (axis.fault if axis else "") or series.fault or "it has no x values"
-        raise InputError(
-            path,
-            f"{quoted(series.name)} cannot be a measurement: {reason}",
-            "Choose a table of numbers against a numeric x, or write one as CSV: x, y and errors.",
-        )
+        fix = "Choose a table of numbers against a numeric x, or write one as CSV: x, y and errors."
+        raise InputError(path, f"{quoted(series.name)} cannot be a measurement: {reason}", fix)
     return axis
 
 
@@ -160,9 +155,8 @@ def _with_matrix(
     known_labels = [source.label for source in dataset.sources]
     names = [(label,) for label in known_labels]
     for key in (k for k in supplied.replaces or () if not matching(names, k)):
-        raise entry.error(
-            setting, f"there is no source '{key}' to replace", suggest(key, known_labels)
-        )
+        fix = suggest(key, known_labels)
+        raise entry.error(setting, f"there is no source '{key}' to replace", fix)
     named = {i for key in supplied.replaces or "*" for i in matching(names, key)}
     added = {key for key, chosen in entry.settings.errors.items() if chosen.size}
     added |= set(filter(is_from_prose, known_labels))

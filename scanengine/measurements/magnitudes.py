@@ -7,7 +7,7 @@ import numpy as np
 
 from scanengine.arrays import Bools, Floats
 from scanengine.measurements.labels import GLOBAL_KINDS
-from scanengine.measurements.sources import UncertaintySource, quadrature
+from scanengine.measurements.sources import UncertaintySource
 
 # An error dwarfs what is this many times smaller: in most rows, or in any one.
 _IN_MOST_ROWS, _IN_ONE_ROW = 3, 20
@@ -79,7 +79,8 @@ def is_one_fraction(shift: Floats, value: Floats, used: Bools, spread: float = 1
     return bool(((size - half) / value).max() <= spread * ((size + half) / value).min())
 
 
-def _is_percentage(size: float, shift: Floats, value: Floats, used: Bools) -> bool:
+def is_percentage(size: float, shift: Floats, value: Floats, used: Bools) -> bool:
+    """Tell whether an error is `size` percent of the values."""
     rows = used & (value != 0)
     ratio = np.abs(100 * shift[rows] / value[rows] / size) if size else np.zeros(1)
     if not len(ratio):
@@ -96,7 +97,7 @@ def find_percentage(
     A source of another kind than a normalisation must be so to three digits, in several rows.
     """
     for i, source in enumerate(sources):
-        if source.kind != "statistical" and _is_percentage(size, source.shift, value, used):
+        if source.kind != "statistical" and is_percentage(size, source.shift, value, used):
             exact = np.allclose(abs(source.shift[used]), abs(value[used]) * size / 100, 2e-3, 0)
             if source.kind in GLOBAL_KINDS or (exact and used.sum() > 1):
                 return i
@@ -110,11 +111,3 @@ def spans_percentages(
     rows = used & (value != 0)
     ratios = [np.abs(100 * s.shift[rows] / value[rows]) for s in sources if rows.any()]
     return all(any(r.min() / 1.5 <= size <= 1.5 * r.max() for r in ratios) for size in sizes)
-
-
-def holds_percentage(
-    size: float, sources: Sequence[UncertaintySource], value: Floats, used: Bools
-) -> bool:
-    """Tell whether the fully correlated sources add up to `size` percent of every value."""
-    full = [source for source in sources if source.treatment == "full"]
-    return _is_percentage(size, quadrature(full, len(value)), value, used)

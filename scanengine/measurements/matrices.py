@@ -55,8 +55,8 @@ def checked(where: str, name: str, matrix: Floats) -> Floats:
         raise InputError(where, f"the matrix of '{name}' has no entry ({i + 1}, {j + 1})", fix)
     std = np.sqrt(np.abs(np.diag(matrix)))
     for i, j in np.argwhere(np.abs(matrix - matrix.T) > _ASYMMETRY * np.outer(std, std)):
-        entries = (
-            f"({i + 1}, {j + 1}) is {matrix[i, j]:g} and ({j + 1}, {i + 1}) is {matrix[j, i]:g}"
+        entries = " and ".join(
+            f"({a + 1}, {b + 1}) is {matrix[a, b]:g}" for a, b in ((i, j), (j, i))
         )
         raise InputError(where, f"the matrix of '{name}' is not symmetric: {entries}", fix)
     matrix = (matrix + matrix.T) / 2
@@ -81,9 +81,6 @@ def check_units(where: str, covariance: Floats, std: Floats) -> None:
         return
     ratio = np.median(np.sqrt(np.diag(covariance))[std > 0] / std[std > 0])
     if not 1 / _OTHER_UNITS < ratio < _OTHER_UNITS:
-        raise InputError(
-            where,
-            f"the matrix gives errors {ratio:.3g} times those of the data table",
-            "If it has other units, give the factor for its entries as `scale`. If it is a "
-            "correlation matrix, name it under `correlation`.",
-        )
+        found = f"the matrix gives errors {ratio:.3g} times those of the data table"
+        fix = "If it has other units, give the factor for its entries as `scale`. If it is a "
+        raise InputError(where, found, fix + "correlation matrix, name it under `correlation`.")

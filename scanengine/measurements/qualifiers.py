@@ -56,12 +56,10 @@ def choose_column(
         matches = matches or [s for s in columns if _matches(s, column, exactly=False)]
     if len(matches) == 1:
         return matches[0]
-    problem = f"{len(matches)} columns match {column!r}"
-    raise InputError(
-        where,
-        f"the table has {len(columns)} columns" if column is None else problem,
-        f"Choose one with `column:`, by number, name or qualifier: {_listing(columns)}.",
-    )
+    found = f"{len(matches)} columns match {column!r}"
+    fix = f"Choose one with `column:`, by number, name or qualifier: {_listing(columns)}."
+    found = f"the table has {len(columns)} columns" if column is None else found
+    raise InputError(where, found, fix)
 
 
 def _listing(columns: Sequence[Series]) -> str:

@@ -2,21 +2,30 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from scanengine.formats.series import Series
 from scanengine.formats.text import quoted
-from scanengine.measurements import labels
+from scanengine.measurements import labels, vocabulary
 from scanengine.measurements.questions import Question, holding, setting, treatments
 from scanengine.measurements.sentences import Sentence
-from scanengine.measurements.sources import UncertaintySource
+from scanengine.measurements.sources import UncertaintySource, make_source
 from scanengine.measurements.vocabulary import CAUSES, COUPLES, GLOBAL, GLOBAL_CAUSES, spell
 
 # The key of `errors` with which a study says that it has dealt with the remarks.
 KEY = "remarks"
 _POINTWISE = frozenset(("uncorr", "ptp"))
 _KEPT_APART = r"sys( \w+){0,2} (not incl|excl)( the)? stat|stat( \w+){0,2} not incl in( the)? sys"
+_OVERLAP = re.compile(r"cumulative|overlapping|neighbo|adjacent", re.IGNORECASE)
+# The causes of a global error may be anything, as long as no further clause follows.
+_OF_GLOBAL = re.compile(
+    r"((?:\w+ )?(?:global|norm|type c)(?: sys)? error)(?: not incl in(?: the)? sys \w+)? (?:is )?"
+    r"(?:incl(?! in)|due to|\w+ from)(?!.* (is|are|be|being|not?|excl|extra|but|\w*corr|ptp)\b)(.*)"
+)
+_IN_ORDER = re.compile(r"first sys (\w*corr) (?:sys )?second (?:sys )?(\w*corr)(?: sys)?")
+_LINKS = spell("the is are error and that which one to other points bins between ptp")
 
 
 def ask(
@@ -38,24 +47,53 @@ def ask(
     yield Question(f"{found} (add one that it lacks as in `scale: {{size: 5%}}`)", readings)
 
 
+def read_order(remark: Sentence, sources: list[UncertaintySource]) -> bool:
+    """Apply a remark on how the first and the second `sys` correlate. Tell whether it is one."""
+    twins = [i for i, source in enumerate(sources) if labels.words(source.label) == ("sys",)]
+    order = _IN_ORDER.fullmatch(" ".join(word for word in remark.words if word not in _LINKS))
+    if not order or len(twins) != 2:
+        return False
+    for i, word in zip(twins, order.groups(), strict=True):
+        if sources[i].treatment == "length" and sources[i].shared is None:
+            sources[i] = replace(make_source(word, sources[i].shift), label=sources[i].label)
+    return True
+
+
 def _is_accounted(
     remark: Sentence, sources: Sequence[UncertaintySource], bare: bool, series: Series
 ) -> bool:
+    listed = {word for source in sources for word in spell(source.label)}
+    if (told := _OF_GLOBAL.match(" ".join(remark.words))) and listed & {"global", "norm", "c"}:
+        # A cause that is also listed would count twice, unless it is an error of the reference.
+        parts = GLOBAL_CAUSES if remark.says("pp|ref") else GLOBAL_CAUSES | CAUSES | {"stat", "sys"}
+        if not parts & listed & {*told[3].split()}:
+            remark = remark._replace(words=tuple(told[1].split()))
     said, words = set(remark.words), " ".join(remark.words)
     if re.search(r"\blimits?\b", remark.text.lower()):  # Such rows must have been set aside.
         return bool(np.isnan(series.value).any()) or remark.says("(no|excl) error")
+    if _OVERLAP.search(remark.text):  # Bins that share events have correlated statistical errors.
+        return False
     is_sorted = remark.is_global or bool(said & {"sys", "stat", "total", "model", "incl"})
     if not is_sorted and remark.says("x axis|bin (widths?|sizes?|range)"):
         return True
     active = [source for source in sources if source.treatment != "ignore"]
-    listed = {word for source in sources for word in spell(source.label)}
-    unread = remark.unread - listed - set(spell(series.name))
-    if remark.is_global and any(source.treatment == "full" for source in active):
+    unread = remark.unread.intersection(said) - listed - set(spell(series.name))
+    # Beside a sort of error, an unknown word matters if it could amend it, or name another one.
+    is_across = remark.says(r"\w*corr (between|across|among|with|over|in)")
+    if (remark.is_global or said & {"sys", "stat"}) and not (remark.is_apart or is_across):
+        named = re.findall(r"(?:^|\b(?:the|an?|and) )(\w+) (?:sys|stat|error)\b", words)
+        unread = frozenset(
+            word for word in unread if word in named or vocabulary.MATTERS.match(word)
+        )
+    is_of_scale = remark.is_global and not remark.says("^(the )?(sys|type [ab]) error .* scale")
+    if is_of_scale and any(source.treatment == "full" for source in active):
         unread = frozenset(word for word in unread if not COUPLES.match(word))
     if unread or labels.sigmas(remark.text) != 1 or (bare and remark.has_unit):
         return False
     barns = set(re.findall(r"\b[munpf]b\b", f"{remark.text} {series.name}"))
-    if remark.says("error (are )?x 10+|full width") or (len(barns) > 1 and not series.is_published):
+    if remark.says("error (are )?x 10+|full width|orders? of magnitude") or (
+        len(barns) > 1 and not series.is_published
+    ):
         return False
     # An error that cancels is none of this table's, and neither is the band of a prediction.
     is_theory = remark.says("model (bands?|curves?)") and said & GLOBAL <= {"scale"}
@@ -64,9 +102,10 @@ def _is_accounted(
         return True
     if remark.is_within:
         # What one error holds must not be listed again, unless that error is a total.
-        holder, held = words.split("incl", 1)[:: -1 if remark.says("incl in") else 1]
+        is_passive = remark.says("incl in|(global|norm) error (is|are) incl$")
+        holder, held = words.split("incl", 1)[:: -1 if is_passive else 1]
         twice = {*held.split()} & listed & (GLOBAL | CAUSES | {"stat", "sys"}) - {*holder.split()}
-        is_named = re.search(r"\b(sys|stat|type|(un)?corr)\b", holder)
+        is_named = re.search(r"\b(sys|stat|type|global|(un)?corr)\b", holder)
         if twice and is_named and not ("total" in holder and "total" in listed):
             return False
         said -= {*held.split()}
@@ -77,6 +116,12 @@ def _is_accounted(
         return False
     # Errors without a label are taken to be statistical and then systematic.
     if sum(not labels.words(s.label) for s in active) > 1 and not remark.says("stat .*sys"):
+        return False
+    # A lone error is uncorrelated, which a published systematic one without a label need not be.
+    if series.is_published and "sys" in said and [labels.words(s.label) for s in active] == [()]:
+        return False
+    # Nothing tells which of two errors that are both called `sys` has another correlation.
+    if sum(labels.words(s.label) == ("sys",) for s in active) > 1 and said & _POINTWISE:
         return False
     # An error that is known only by its cause must be one of the table's, or that of a model.
     if causes and not is_sorted and not causes & {*listed, *spell(series.name)}:

@@ -82,6 +82,15 @@ def _repeats(series: Series, wanted: Bools) -> Faults:
     return faults
 
 
+def stacked(axis: IndependentVariable, used: Bools) -> str:
+    """Say so if two rows in use have one bin, as when a table has series below one another."""
+    first: dict[bytes, np.intp] = {}
+    for row, edges in zip(np.flatnonzero(used), np.c_[axis.value, axis.low][used], strict=True):
+        if (other := first.setdefault(edges.tobytes(), row)) != row:
+            return f"rows {other} and {row} have the same x (`data_rows` can pick one series)"
+    return ""
+
+
 def _without_measurement(series: Series, has_matrix: bool) -> dict[int, str]:
     """Find the rows whose numbers only fill a gap or give a limit, and say why of each."""
     errors = [error for error in series.errors if not error.faults]

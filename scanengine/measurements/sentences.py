@@ -9,29 +9,29 @@ from scanengine.measurements import vocabulary
 from scanengine.measurements.vocabulary import CAUSES, COUPLES, GLOBAL, RESCALES, TERMS, spell
 
 NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
-NAMED_FRACTION = r"^[a-z]+(?: [a-z]+)? ?[ :=] ?(0?\.[0-2]\d*)\.?$"  # as in the comment 'lumi: 0.05'
 _SIZE = re.compile(
     rf"(?P<sides>[-+] ?{NUMBER} ?%?[ ,/]*(?:and )?[-+] ?{NUMBER}) ?%"
     rf"|(?P<span>{NUMBER} ?%? ?(?:-+|to) ?{NUMBER}) ?%|(?P<one>{NUMBER}) ?%"
 )
 # A percentage next to these words selects events, or gives a confidence level or a correlation.
 _NO_SIZE_AFTER = re.compile(
-    r" ?\)? ?(most |of the most )?(central|periph|c\.? ?l\b|confidence|cor)| (upper |lower )?limit"
+    r" ?\)? ?(most |of the most )?(central|periph|c\.? ?l\b|confidence)| (upper |lower )?limit"
+    r"|(?<=100%) ?(un)?cor| ?cor\w*+(?! (sys\S* )?(unc|err))"
 )
 _NO_SIZE_BEFORE = re.compile(r"(centrality|\btop|central)( class| bin| of| range)?[ =:(]*$")
 _MAY_MATTER = re.compile(
     r"unc|err|sys|stat|%|pct|cent\b|cor|covar|glob|norm|lumi|limit|type|box|band|bar|unity|sigma"
-    r"|rel|frac|mille|ppm"
+    r"|rel|frac|mille|ppm|cumulative"
 )
 _SPEAKS = re.compile(
-    r"covarian|correlation (matri|coeff)|\btype [abc]\b|(upper|lower|\bcl|%) limit"
-    r"|confidence|standard dev|correlated (between|across|among|from|in|over)\b"
+    r"covarian|correlation (matri|coeff)|\btype [abc]\b|(upper|lower|\bcl|%) limit|cumulative"
+    r"|confidence|standard dev(?!iation (of|for) )|correlated (between|across|among|from|in|over)\b"
     r"|\b(bins|points) are (\w+ )?(un)?correlated|no correlations? (between|across) (bins|points)"
 )
 # A comment may give the unit of a column without calling it an error, as 'all in %' does.
 _UNIT = re.compile(
     r"(?<![\d.])(?<![\d.] )%|percentage|mille|\bppm\b|\bfractions? of (the )?(y|value)"
-    r"|\b(rel(ative)?|fraction(s|al)?)(?=\W*$| values| units| to (the )?(y|value))"
+    r"|(?<!branching )\b(rel(ative)?|fraction(s|al)?)(?=\W*$| values| units| to (the )?(y|value))"
 )
 # These phrases use the words of uncertainties, and say nothing of those in the table.
 _IDLE = re.compile(
@@ -43,6 +43,7 @@ _IDLE = re.compile(
     r"|not (visible|seen)|same (as in|colou?r)|equal to the (symbol|marker)|\blog(arithmic)? scale"
     r"|not (in |as )?(%|percent\w*|relative|fraction\w*|variances?|squared|(re)?scaled)"
     r"|centrality\W*(is |in )?\W?(%|percent\w*)|no \w+ (unc|err)\w+ (is|are) assigned"
+    r"|\bcoll\w*\.? sys\w*|\bstat\w*\.? (unc|err)\w*( \w+)? (is|are|being) negligible\W*$"
     r"| (as a function of|in bins of|versus)( (?!is |are |unc|err|not )[\w-]+){1,6}\W*$",
     re.IGNORECASE,
 )
@@ -76,11 +77,7 @@ _OF_VALUES = re.compile(
 )
 # In 'the global error of 5% includes that of TAA', the size is that of the global error.
 _OF_PARTS = re.compile(r"(\b(global|sys)\b.* \d\S*)( which)? incl (?!in\b)\D+$")
-# Any words may say how the errors were found, and in a user's comments where they came from.
-_METHOD = re.compile(
-    r"\b((estimat|evaluat|obtain|determin|comput|deriv|propagat|assess)ed|model|taken|arises?"
-    r"|comes?|stems?|originates?)( \w+ly)? (by|from|with|using|via|through|as the)\b"
-)
+# In a user's comments, any words may say where the errors came from.
 _ORIGIN = re.compile(
     r"\b(from|mock|toy|pseudo|generat|copied|digiti[sz]|publish|gauss|poisson|rounded|averaged"
     r"|symmetri[sz]ed|preliminary|standard (dev|err))"
@@ -104,12 +101,16 @@ class Sentence(NamedTuple):
     @property
     def is_global(self) -> bool:
         """Tell whether it speaks of what moves all bins together."""
-        return not GLOBAL.isdisjoint(self.words) or self.says("(type|sys) c")
+        # One percentage that is correlated, and is left out of the table, is the same in all bins.
+        is_flat = self.sizes and self.says(r"corr (sys )?error .*not (been )?(incl|listed)")
+        is_boxed = self.sizes and self.says(r"(box|band)(e?s)? (at|around) unity")
+        return bool(GLOBAL & {*self.words} or is_flat or is_boxed) or self.says("(type|sys) c")
 
     @property
     def is_apart(self) -> bool:
         """Tell whether it leaves something out, or adds something."""
-        return self.says("not?|excl|extra|there (is|are)|left out|separate table|a (second|third)")
+        more = "there (is|are)|a (second|third)|on top|to be quadrature"
+        return self.says(f"not?|excl|extra|left out|separate table|{more}")
 
     @property
     def is_within(self) -> bool:
@@ -166,10 +167,11 @@ def _read(text: str, is_own: bool) -> Iterator[Sentence]:
         or (said & _DRAWN and said & {*GLOBAL, "unity"})
         or _SPEAKS.search(lower)
         or (is_own and has_unit)
-        or (re.match(NAMED_FRACTION, lower) and GLOBAL.issuperset(words[:-1]))
+        or (re.match(vocabulary.NAMED_FRACTION, lower) and GLOBAL.issuperset(words[:-1]))
     ):
         return
-    line = " ".join(words)
+    # What is left out of the point-to-point errors is left out of the systematic ones.
+    line = re.sub(r"(not incl in (the )?)ptp( sys)?", r"\1sys", " ".join(words))
     words = tuple((_OF_PARTS.sub(r"\1", line) if sizes else _OF_VALUES.sub("", line)).split())
     first = next((i for i, word in enumerate(words) if word in _ERRORS), 0)
     nearby = range(max(first - _LONGEST_NAME, 0), first)
@@ -177,14 +179,13 @@ def _read(text: str, is_own: bool) -> Iterator[Sentence]:
     earlier = _EARLIER | ({"model"} if sizes else set())
     kept = tuple(word for i, word in enumerate(words) if i >= nearby.start or word in earlier)
     has_unit |= bool(said & {"rel", "percent", "variance"})
-    whole = Sentence(text.strip(" ."), kept, sizes, *_unknown(words[start:]), has_unit)
+    names, unread = _unknown(words[start:])
+    whole = Sentence(text.strip(" ."), kept, sizes, names, unread, has_unit)
     is_note = is_own and (_ORIGIN.search(lower) or _ERRORS.intersection(kept[-1:]))
-    method = _METHOD.search(tail := " ".join(words[start:])) if whole.says("stat|sys") else None
-    if (is_note or method) and not (sizes or whole.is_apart or whole.is_within):
-        unread = set(_unknown(tail[: method.start()].split())[1] if method and not is_note else ())
-        unread |= {w for w in whole.unread | whole.names if RESCALES.match(w) or COUPLES.match(w)}
+    if is_note and not (sizes or whole.is_apart or whole.is_within):
+        unread = frozenset(w for w in unread | names if RESCALES.match(w) or COUPLES.match(w))
         kept = tuple(word for word in kept if word not in CAUSES)
-        whole = whole._replace(words=kept, names=frozenset(), unread=frozenset(unread))
+        whole = whole._replace(words=kept, names=frozenset(), unread=unread)
     yield whole
 
 

@@ -13,16 +13,9 @@ from scanengine.formats.series import Series
 from scanengine.measurements import magnitudes
 from scanengine.measurements.labels import split_remark, words
 from scanengine.measurements.questions import Question, setting, treatments
-from scanengine.measurements.sentences import (
-    NAMED_FRACTION,
-    NUMBER,
-    Sentence,
-    percentages,
-    plain,
-    sentences,
-)
+from scanengine.measurements.sentences import NUMBER, Sentence, percentages, plain, sentences
 from scanengine.measurements.sources import UncertaintySource, make_source, override, sized
-from scanengine.measurements.vocabulary import CAUSES, GLOBAL, GLOBAL_CAUSES, spell
+from scanengine.measurements.vocabulary import CAUSES, GLOBAL, GLOBAL_CAUSES, NAMED_FRACTION, spell
 from scanengine.study.observables import SourceSettings
 
 _DECIMAL = (
@@ -33,6 +26,7 @@ _ABSOLUTE = re.compile(
     rf"|(?:unc\w+|errors?) (?:of|is|are) (?:about )?(?:\u00b1 )?({_DECIMAL})|{NAMED_FRACTION}"
 )
 _OF_ADDING = re.compile(r"should|must|needs?|affect|amounts?|coming|arising|resulting|originating")
+_EXPERIMENT = re.compile(r"\b(STAR|PHENIX|BRAHMS|PHOBOS|ALICE|ATLAS|CMS|LHCb|NA\d\d|WA\d\d)\b")
 _SCOPE = r"for (?!all|clarity|each|th(e|is) (data|t)|(the )?(pp |p p )?(ref|lumi|taa|norm)\b)"
 _NAMES = {"lumi": "luminosity", "taa": "TAA", "br": "branching ratio", "beam": "beam"}
 
@@ -80,7 +74,7 @@ def read(series: Series) -> tuple[list[Statement], list[Sentence]]:
         for sentence in (s for text in texts if text for s in sentences(text, is_own)):
             # A record's comment is mostly an abstract, whose results have errors of their own.
             if place != "record" or _is_about_tables(sentence):
-                stated = [] if sentence.is_within else list(_in_sentence(sentence, place))
+                stated = [] if sentence.is_within else list(_in_sentence(sentence, place, is_own))
                 own += stated
                 others += [] if stated else [sentence]
         for count, each in enumerate(own, 1):
@@ -122,16 +116,18 @@ def _in_qualifier(name: str, value: str) -> Statement | None:
     return Statement(label, f"{name}: {value}", sizes, is_global, doubt) if sizes else None
 
 
-def _in_sentence(sentence: Sentence, place: str) -> Iterator[Statement]:
+def _in_sentence(sentence: Sentence, place: str, is_own: bool) -> Iterator[Statement]:
     causes = GLOBAL.intersection(sentence.words) - {"global", "norm", "fullcorr"}
     name, is_global = "luminosity" if causes == {"lumi"} else "global", sentence.is_global
     is_apart = sentence.is_apart or sentence.says("also|separately")
     # By custom, what is called global is quoted beside the errors and not within them.
-    by_custom = sentence.says("global|type c") and not sentence.says(
-        r"incl|represents?|due to|part of|into account|(?<!be )(?<!in )quadrature"
-    )
+    by_custom = sentence.says("global|type c") and not sentence.says("incl|represents?|due to")
     is_named = place != "description" or sentence.says("error|sys")
-    is_odd = sentence.says(r"uncorr|ptp|only|model|cancels?|(at|up) (most|to)|than|below")
+    is_odd = sentence.says(
+        r"uncorr|ptp|only|model|qcd|cancels?|(at|up) (most|to)|than|below|type b|part(ial)?ly"
+        r"|part of|into account|(?<!be )(?<!in )quadrature"
+    )
+    is_of_others = sentence.says(_SCOPE) or (_EXPERIMENT.search(sentence.text) and not is_own)
     is_plain = is_named and not is_odd and all(map(_OF_ADDING.match, sentence.unread))
     # Each of several sizes may have a cause of its own, as in 'luminosity (2%) and TAA (5%)'.
     named = [word for word in sentence.words if word in GLOBAL_CAUSES]
@@ -141,7 +137,7 @@ def _in_sentence(sentence: Sentence, place: str) -> Iterator[Statement]:
         Doubt.SIZES: len(sentence.sizes) > 1 and not is_paired,
         Doubt.CORRELATION: is_apart and not (is_global and is_plain),
         Doubt.MEANING: not (is_global and is_plain),
-        Doubt.SCOPE: place == "record" or (place == "description" and sentence.says(_SCOPE)),
+        Doubt.SCOPE: place == "record" or (place == "description" and bool(is_of_others)),
         Doubt.LISTED: place == "description" and not (is_apart or by_custom),
     }
     if sentence.sizes:
@@ -211,10 +207,10 @@ def _is_listed(
     for i in (i for i in same if i is not None and i < len(sources) and is_global):
         if sources[i].treatment == "length" and sources[i].shared is None:
             sources[i] = replace(sources[i], treatment="full")
-    together = float(np.hypot.reduce(sizes))
-    return any(i is not None for i in same) or magnitudes.holds_percentage(
-        together, known, value, used
-    )
+    # The fully correlated sources may have the size between them.
+    full = np.hypot.reduce([0 * value, *(s.shift for s in known if s.treatment == "full")])
+    is_held = magnitudes.is_percentage(float(np.hypot.reduce(sizes)), full, value, used)
+    return is_held or any(i is not None for i in same)
 
 
 def _readings(statement: Statement) -> dict[str, str]:

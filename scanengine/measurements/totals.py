@@ -86,7 +86,13 @@ def _parts(
     local = [s for s in parts if s.kind not in labels.GLOBAL_KINDS]
     size = np.abs(total.shift[used])
     if 3 * (size < 0.93 * quadrature(local, len(used))[used]).sum() >= max(len(size), 1):
-        return _ask_for_parts(total, local, questions)
+        listed = [part.label for part in local]
+        held = {"it holds them all, and is rounded": listed, "it holds none of them": []}
+        for name in listed if 1 < len(listed) < 8 else ():
+            held[f"it lacks {quoted(name)}"] = [other for other in listed if other != name]
+        found = f"{quoted(total.label)} is smaller than the errors beside it"
+        questions.append(Question(found, holding(total.label, held)))
+        return local
     if len(local) == len(parts) or (size <= 1.01 * quadrature(local, len(used))[used]).all():
         return parts
     if (remark := labels.aside(total.label)) and remark[1] in labels.GLOBAL_KINDS:
@@ -100,19 +106,6 @@ def _parts(
     readings = holding(total.label, held)
     questions.append(Question(f"{quoted(total.label)} may or may not include {names}", readings))
     return local
-
-
-def _ask_for_parts(
-    total: UncertaintySource, parts: list[UncertaintySource], questions: list[Question]
-) -> list[UncertaintySource]:
-    """Ask what a total holds that is smaller than its seeming parts."""
-    names = [part.label for part in parts]
-    held = {"it holds them all, and is rounded": names, "it holds none of them": []}
-    for name in names if 1 < len(names) < 8 else ():
-        held[f"it lacks {quoted(name)}"] = [other for other in names if other != name]
-    found = f"{quoted(total.label)} is smaller than the errors beside it"
-    questions.append(Question(found, holding(total.label, held)))
-    return parts
 
 
 def is_statistics(source: UncertaintySource) -> bool:

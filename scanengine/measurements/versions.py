@@ -28,9 +28,8 @@ def with_versions(study: "Study", pinned: Mapping[str, Collection[int]]) -> "Stu
     for record, tables in records.items():
         versions = {t.version for t in tables.values() if t.version} or {*pinned.get(record, ())}
         if len(versions) > 1:
-            found = (
-                f"the tables of {record} have the versions {', '.join(map(str, sorted(versions)))}"
-            )
+            listed = ", ".join(map(str, sorted(versions)))
+            found = f"the tables of {record} have the versions {listed}"
             raise study.error(("observables", *list(tables)[-1]), found, "Give all one `version`.")
         first = min((table.table or "" for table in tables.values()), key=download.needs_version)
         version = versions.pop() if versions else download.fetch(record, first).version

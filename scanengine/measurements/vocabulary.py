@@ -1,6 +1,7 @@
 """The words that the rules on uncertainties know. A word that is not here raises a question."""
 
 import re
+from difflib import SequenceMatcher
 from functools import lru_cache
 
 from scanengine.formats.columns import HIGH, LOW
@@ -15,7 +16,7 @@ _TERMS = {
     "sys": r"[dy]?sys(t(?!ems?\b)\w*)?|sy\w*matic\w*",
     "stat": r"y?stat(?!es?\b|ed|ing|ement|us|ion|ic\b)\w*",
     "total": r"tot(al)?|combined",
-    "quadrature": r"quad(rat\w*)?|sum(med|ming)?|add(ed|ing)",
+    "quadrature": r"quad(rat\w*)?|sum(s|med|ming)?|add(ed|ing)",
     "uncorr": r"(un|non|not?) ?cor(r|r?el\w*)?",
     "fullcorr": r"(fully?|totally|completely) cor(r|r?el\w*)?",
     "corr": r"cor|corr|corr?elated|correl",
@@ -24,7 +25,8 @@ _TERMS = {
     "global": r"glob\w*|overall|common|(p ?t|bin) independent",
     "calibration": r"\w*calib\w*|(energy|momentum|mass|p ?t|jets?|met|muon|electron|photon|lepton"
     r"|tau|em|hadronic) scale",
-    "qcd": r"(qcd|renormali[sz]ation|factori[sz]ation) scales?|scale (variation|choice)s?",
+    "qcd": r"(qcd|renormali[sz]ation|factori[sz]ation) scales?|scale (variation|choice)s?"
+    r"|scale dependence",
     "scale": r"scal(e|ing)( factor)?",
     "lumi": r"lumi\w*",
     "taa": r"t ?(aa|ab|pa|da|p ?pb|pb ?pb|au ?au|d ?au)|n ?(coll|bin)|glauber"
@@ -97,25 +99,25 @@ CAPTION = FILLER | _set("""
     have height here hidden hollow horizontal horizontally how however if illustrate illustrated
     illustrates indicate indicated indicates indicating individual inner inset integrated interval
     intervals into is it its itself just kinematic labeled labelled larger largest last latter left
-    legend less lie light line lines list listed lists lower magenta magnitude main mainly mark
-    marked marker markers may measured measurement measurements most mostly much near negligible
-    next note now numbers obscured obtained often one ones only open or orange order other others
-    otherwise our out outer outlined panel panels paper parentheses part partially partly parts per
-    placed plot plots plotted point points possible precision present presented primarily provided
-    publication published pure purely purple quantities quantity quote quoted read rectangle
-    rectangles rectangular red refer refers reflect reflects region regions relevant report reported
-    represent represented representing represents respective respectively result results right rms
-    rounded row rows second section see seen separate separated separately set shade shaded shading
-    shadow shadowed shadows show showing shown shows significant similar similarly since sizable
-    size sizes slightly small smaller so solid some sometimes source sources span spans split
-    squares stand stands summarised summarized supplemental surrounding symbol symbols symmetric
-    symmetrised symmetrized table tables tabulated take taken takes text than that their them then
-    there therefore these they thick thickness thin third this those three thus tick ticks together
-    too top transparent two type typical typically under unity unless upper upward used usually
-    value values variation variations varies various vary vertical very via visibility visible was
-    we well were when where whereas which while whiskers whose width will with within would yellow
-    zero
+    legend less lie light line lines list listed lists lower magenta main mainly mark marked marker
+    markers may measured measurement measurements most mostly much near negligible next note now
+    numbers obscured obtained often one ones only open or orange order other others otherwise our
+    out outer outlined panel panels paper parentheses part partially partly parts per placed plot
+    plots plotted point points possible precision present presented primarily provided publication
+    published pure purely purple quantities quantity quote quoted read rectangle rectangles
+    rectangular red refer refers reflect reflects region regions relevant report reported represent
+    represented representing represents respective respectively result results right rms rounded row
+    rows second section see seen separate separated separately set shade shaded shading shadow
+    shadowed shadows show showing shown shows significant similar similarly since sizable size sizes
+    slightly small smaller so solid some sometimes source sources span spans split squares stand
+    stands summarised summarized supplemental surrounding symbol symbols symmetric symmetrised
+    symmetrized table tables tabulated take taken takes text than that their them then there
+    therefore these they thick thickness thin third this those three thus tick ticks together too
+    top transparent two type typical typically under unity unless upper upward used usually value
+    values variation variations varies various vary vertical very via visibility visible was we well
+    were when where whereas which while whiskers whose width will with within would yellow zero
 """)
+NAMED_FRACTION = r"^[a-z]+(?: [a-z]+)? ?[ :=] ?(0?\.[0-2]\d*)\.?$"  # as in the comment 'lumi: 0.05'
 TERMS = frozenset(_TERMS)
 KNOWN = CAPTION | CAUSES | NEUTRAL | TERMS
 # How the words begin that call a number something else than one standard deviation.
@@ -124,7 +126,26 @@ RESCALES = re.compile(
     r"|ppm|sq|log|fwhm|(full)?width|full$|unit|ratio|frac|perc|pr?c$|variance|confidence|smooth"
 )
 # How the words begin that tie bins together.
-COUPLES = re.compile(r"same|equal|move|shift|coheren|independent|cov|correlation|matri|share|anti")
+COUPLES = re.compile(
+    r"same|equal|move|shift|coheren|independent|cov|correlation|matri|share|anti|affect|alike|ident"
+    r"|constant|uniform|every|entire|whole|offset|raise|link|tied|coupl|fluctuat|scatter|random"
+)
+# Those words matter, and so do the ones that leave an error out, put it into another or revise it.
+MATTERS = re.compile(
+    rf"{RESCALES.pattern}|{COUPLES.pattern}"
+    r"|miss|absent|lack|un(list|report|account|quot|known)|off$|drop|remov|disregard|apart|aside"
+    r"|beside|beyond|elsewhere|must|should|need|requir|hold|absorb|encompass|merge|fold|already"
+    r"|swap|interchang|revers|wrong|incorrect|mistak|errat|supersed|enlarg|reduc|spread|maxim"
+    r"|linear|edge|ends$|extrem|envelope"
+)
+_LONG = {w[:2]: w for w in _set("normalisation statistical systematic luminosity uncorrelated")}
+
+
+def _mended(word: str) -> str:
+    """Return the long term that `word` misspells by about one letter, or else the word itself."""
+    term = _LONG.get(word[:2], word) if len(word) > 8 else word
+    is_near = term != word and SequenceMatcher(None, word.replace("z", "s"), term).ratio() >= 0.9
+    return term if is_near else word
 
 
 @lru_cache(maxsize=4096)
@@ -135,5 +156,5 @@ def spell(text: str) -> tuple[str, ...]:
     found: list[str] = []
     for word in re.findall(r"[a-z]+|\d[\d.]*", plain):
         joined = word != "uncorr" and _RUN_TOGETHER.fullmatch(word)
-        found += filter(None, joined.groups()) if joined else [word]
+        found += filter(None, joined.groups()) if joined else [_mended(word)]
     return tuple(_TERM.sub(lambda match: match.lastgroup or "", " ".join(found)).split())

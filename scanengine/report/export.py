@@ -4,7 +4,6 @@ from pathlib import Path
 
 import xarray as xr
 
-from scanengine.arrays import Floats
 from scanengine.errors import InputError
 from scanengine.formats import jetscape
 from scanengine.formats.export import export_tables
@@ -41,27 +40,44 @@ def _write_measurement(path: Path, data: xr.Dataset) -> None:
     x, low, high = (data[key].values for key in ("x", "x_low", "x_high"))
     words = data.isel(bin=0)
     x_label, y_label = words["x_label"].item(), "_".join(words["y_label"].item().split())
+    rows = _sources(data)
+    matrix = path.with_name(path.name.replace("Data_", "Covariance_", 1))
+    treatments = data["treatment"].values[list(rows.values())]
+    has_matrix = "matrix" in treatments if rows else bool(data["covariance"].any())
     jetscape.write_data(
         path,
         data["value"].values,
-        _errors(data),
+        {name: data["shift"].values[row] for name, row in rows.items()},
         x=x,
         x_low=low,
         x_high=high,
         header={
             "System": words["system"].item(),
             "XY": f"{x_label} {y_label}" if x_label and y_label else "",
+            # A reader must answer this remark, so the sources never stand in for the matrix unseen.
+            "Note:": f"the covariance is in {matrix.name}" * has_matrix,
         },
+        treatments={name: _treatment(data, row) for name, row in rows.items()},
     )
-    matrix = path.with_name(path.name.replace("Data_", "Covariance_", 1))
     jetscape.write_covariance(matrix, data["covariance"].values, path.name)
 
 
-def _errors(data: xr.Dataset) -> dict[str, Floats]:
-    """Return the error sources that count for this data set, under distinct labels."""
-    errors: dict[str, Floats] = {}
-    columns = (data[key].values for key in ("source", "treatment", "shift"))
-    for name, treatment, shift in zip(*columns, strict=True):
-        if treatment != "ignore" and shift.any():
-            errors[f"{name}_{len(errors)}" if name in errors else str(name)] = shift
-    return errors
+def _sources(data: xr.Dataset) -> dict[str, int]:
+    """Return the rows of the sources that count for this data set, under distinct labels."""
+    rows: dict[str, int] = {}
+    for row, label in enumerate(data["source"].values.tolist()):
+        if data["treatment"].values[row] != "ignore" and data["shift"].values[row].any():
+            name = "_".join(label.split())
+            rows[f"{name}_{len(rows)}" if name in rows else name] = row
+    return rows
+
+
+def _treatment(data: xr.Dataset, row: int) -> str:
+    """Return how a source correlates, or '' if a supplied matrix has replaced it."""
+    source = data[["source", "treatment", "length", "exponent", "data_set"]].isel(source=row)
+    how = str(source["treatment"].item())
+    if how == "length":
+        how += f" {source['length'].item()!r} exponent {source['exponent'].item()!r}"
+    if source["data_set"].item() != data["observable"].values[0]:
+        how += f" shared source_{row}"
+    return "" if how == "matrix" else how

@@ -240,6 +240,118 @@ def test_a_remark_that_changes_nothing_is_accepted(covariance, words):
     assert_allclose(covariance({"sys": 0.05}, description=words), STAT + smooth(0.05))
 
 
+GLOBAL = {"sys": 0.05, "global": "4%"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Global errors stem from the count of sampled events and from the luminosity.",
+        "The global error, not included in the point-to-point ones, comprises the branching ratio.",
+        "The global uncertainty consists of the complete pp statistical and systematic errors.",
+        "The global uncertainty affects the scale of every point.",
+        "Whiskers sketch the statistical errors, and pale tiles portray the systematic ones.",
+        "The statistical error is negligible.",
+    ],
+)
+def test_a_remark_on_a_listed_sort_is_accepted_and_else_asked_about(measure, covariance, words):
+    assert_allclose(covariance(GLOBAL, description=words), STAT + smooth(0.05) + full(0.04 * Y))
+    if "negligible" not in words:
+        with pytest.raises(InputError, match="the table says"):
+            covariance({}, description=words)
+
+
+@pytest.mark.parametrize(
+    ("errors", "words"),
+    [
+        (GLOBAL, "The global error comprises TAA, but not the luminosity."),
+        (GLOBAL, "The luminosity error is not included in the global error."),
+        (GLOBAL, "A further global error stems from the luminosity."),
+        (GLOBAL, "The global error stems from TAA and is included in the systematic errors."),
+        (GLOBAL, "The global error stems from TAA and amounts to 9%."),
+        (GLOBAL, "The global error includes the systematic errors."),
+        (GLOBAL, "The systematic errors affect the scale of the data."),
+        (GLOBAL, "The systematic errors absorb the statistical ones."),
+        (GLOBAL, "The systematic error of the tracking has to be added."),
+        (GLOBAL, "The band shows the Npart systematic error."),
+        (GLOBAL | {"lumi": "2%"}, "The global error includes the luminosity."),
+        ({"sys,uncorr": 0.05}, "The systematic errors are uncorrelated between spectrometers."),
+        ({}, "The cumulative yield above each threshold."),
+        ({}, "The STAR points have a 10% normalisation error."),
+        ({"sys": 0.01}, "The 12% global error is part of the systematic one."),
+        ({}, "A partially correlated error of 6% is not included."),
+        ({}, "An uncorrelated error of 6% is not included."),
+        ({}, "A correlated error of up to 6% is not included."),
+        ({}, "The errors that are not included are 50% correlated."),
+        ({}, "The error from the scale dependence of the extrapolation is 10%."),
+    ],
+    ids=range(20),
+)
+def test_a_remark_that_could_change_the_covariance_is_asked_about(covariance, errors, words):
+    with pytest.raises(InputError, match="the table says"):
+        covariance(errors, description=words)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "A correlated error of 6% from the pp baseline is not listed.",
+        "A 6% correlated error is not included.",
+        "An additional error of 6% is drawn as a box at unity.",
+        "The global error of 6% is not included in the point-to-point errors.",
+    ],
+)
+def test_one_correlated_percentage_that_is_left_out_is_global(covariance, words):
+    found = covariance({"sys": 0.05}, description=words)
+    assert_allclose(found, STAT + smooth(0.05) + full(0.06 * Y))
+
+
+def test_words_tell_two_errors_of_one_name_apart(covariance):
+    both = {"sys": 0.05, "sys_2": 0.03}
+    words = "The first systematic error is {} and the second one is {}."
+    found = covariance(both, description=words.format("100% correlated", "uncorrelated"))
+    assert_allclose(found, STAT + full(0.05) + 9 * STAT)
+    words = words.format("uncorrelated", "correlated")
+    assert_allclose(covariance(both, description=words), 26 * STAT + smooth(0.03))
+    found = covariance(both, {"sys": "full"}, description=words)
+    assert_allclose(found, STAT + full(0.05) + smooth(0.03))
+    for other in (words.replace("systematic ", ""), words.replace(" and", " in rapidity and")):
+        with pytest.raises(InputError, match="the table says"):
+            covariance(both, description=other)
+
+
+def test_a_lone_published_error_that_is_called_systematic_is_asked_about(measure):
+    words = "The errors are systematic, and the statistical errors are small."
+    with pytest.raises(InputError, match="the table says"):
+        measure(as_yaml({"": 0.01}, description=words), name="t.yaml")
+
+
+def test_a_collision_system_is_no_systematic_error(covariance):
+    assert_allclose(covariance({}, qualifiers={"Coll. syst.": "Xe+Xe"}), STAT)
+
+
+def test_a_misspelt_term_is_read_but_another_word_is_not(covariance):
+    assert_allclose(covariance({"sys,normalistion": "4%"}), STAT + full(0.04 * Y))
+    assert_allclose(covariance({"sys,uncorrected": 0.05}), STAT + smooth(0.05))
+
+
+def test_a_label_that_ends_in_its_downward_side_is_one_source(measure):
+    table = json.loads(as_yaml({"stat": 0.01, "sys": 0.04}))
+    for row, side in zip(table["dependent_variables"][0]["values"], (2, 4, 6), strict=True):
+        row["errors"][1]["label"] = f"sys,-0.0{side}"
+    found = measure(json.dumps(table), name="t.yaml").covariance
+    assert_allclose(found, STAT + smooth(np.array([0.03, 0.04, 0.05])))
+
+
+def test_two_rows_for_one_bin_do_not_pass_in_silence(load):
+    stacked = as_yaml({"stat": 0.01}, x=[15, 25, 15])
+    with pytest.raises(InputError, match="rows 0 and 2 have the same x"):
+        load(stacked, name="t.yaml")
+    assert not load(stacked, name="t.yaml", data_rows=[0, 1]).warnings
+    assert "same x" in load(stacked, name="t.yaml", errors={"remarks": "ignore"}).warnings[0]
+    assert "same x" in load("x,y,stat\n1,2,0.1\n1,3,0.1").warnings[0]
+
+
 def test_each_global_cause_takes_its_own_size(covariance):
     words = "The uncertainties of the luminosity (2.3%) and of TAA (5%) are not included."
     assert_allclose(covariance({}, description=words), STAT + full(0.023 * Y) + full(0.05 * Y))
