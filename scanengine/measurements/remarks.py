@@ -18,11 +18,15 @@ from scanengine.measurements.vocabulary import CAUSES, COUPLES, GLOBAL, GLOBAL_C
 KEY = "remarks"
 _POINTWISE = frozenset(("uncorr", "ptp"))
 _KEPT_APART = r"sys( \w+){0,2} (not incl|excl)( the)? stat|stat( \w+){0,2} not incl in( the)? sys"
-_OVERLAP = re.compile(r"cumulative|overlapping|neighbo|adjacent", re.IGNORECASE)
+_DRAWN_OR_FOUND = (
+    r"(?=.*\bstat\b)(?=.*\bsys\b).*\b(bars?|box(es)?|bands?)|(stat|sys) .*(model|taken|arises?"
+    r"|comes?|stems?|(estimat|evaluat|obtain|determin|comput|deriv|propagat|assess)ed)( \w+ly)?"
+    r" (by|from|with|using|via|through|as the)"
+)
 # The causes of a global error may be anything, as long as no further clause follows.
 _OF_GLOBAL = re.compile(
     r"((?:\w+ )?(?:global|norm|type c)(?: sys)? error)(?: not incl in(?: the)? sys \w+)? (?:is )?"
-    r"(?:incl(?! in)|due to|\w+ from)(?!.* (is|are|be|being|not?|excl|extra|but|\w*corr|ptp)\b)(.*)"
+    r"(?:incl(?! in)|due to|\w+ from)(?!.* (is|are|not?|excl|extra|but|with|be|being|\w*corr) )(.*)"
 )
 _IN_ORDER = re.compile(r"first sys (\w*corr) (?:sys )?second (?:sys )?(\w*corr)(?: sys)?")
 _LINKS = spell("the is are error and that which one to other points bins between ptp")
@@ -63,7 +67,8 @@ def _is_accounted(
     remark: Sentence, sources: Sequence[UncertaintySource], bare: bool, series: Series
 ) -> bool:
     listed = {word for source in sources for word in spell(source.label)}
-    if (told := _OF_GLOBAL.match(" ".join(remark.words))) and listed & {"global", "norm", "c"}:
+    told = _OF_GLOBAL.match(" ".join(remark.words) + " ")
+    if told and listed & {"global", "norm", "c"}:
         # A cause that is also listed would count twice, unless it is an error of the reference.
         parts = GLOBAL_CAUSES if remark.says("pp|ref") else GLOBAL_CAUSES | CAUSES | {"stat", "sys"}
         if not parts & listed & {*told[3].split()}:
@@ -71,16 +76,16 @@ def _is_accounted(
     said, words = set(remark.words), " ".join(remark.words)
     if re.search(r"\blimits?\b", remark.text.lower()):  # Such rows must have been set aside.
         return bool(np.isnan(series.value).any()) or remark.says("(no|excl) error")
-    if _OVERLAP.search(remark.text):  # Bins that share events have correlated statistical errors.
+    # Bins that share events have correlated statistical errors.
+    if re.search(r"cumulative|overlapping|neighbo|adjacent", remark.text.lower()):
         return False
     is_sorted = remark.is_global or bool(said & {"sys", "stat", "total", "model", "incl"})
     if not is_sorted and remark.says("x axis|bin (widths?|sizes?|range)"):
         return True
     active = [source for source in sources if source.treatment != "ignore"]
     unread = remark.unread.intersection(said) - listed - set(spell(series.name))
-    # Beside a sort of error, an unknown word matters if it could amend it, or name another one.
-    is_across = remark.says(r"\w*corr (between|across|among|with|over|in)")
-    if (remark.is_global or said & {"sys", "stat"}) and not (remark.is_apart or is_across):
+    # Where it tells how the errors were drawn or found, only some unknown words matter.
+    if remark.says(_DRAWN_OR_FOUND) and not (remark.is_apart or remark.says(r"\w*corr")):
         named = re.findall(r"(?:^|\b(?:the|an?|and) )(\w+) (?:sys|stat|error)\b", words)
         unread = frozenset(
             word for word in unread if word in named or vocabulary.MATTERS.match(word)

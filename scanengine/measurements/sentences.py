@@ -44,6 +44,7 @@ _IDLE = re.compile(
     r"|not (in |as )?(%|percent\w*|relative|fraction\w*|variances?|squared|(re)?scaled)"
     r"|centrality\W*(is |in )?\W?(%|percent\w*)|no \w+ (unc|err)\w+ (is|are) assigned"
     r"|\bcoll\w*\.? sys\w*|\bstat\w*\.? (unc|err)\w*( \w+)? (is|are|being) negligible\W*$"
+    r"|\b(rapidity|centrality)-(?=correlated)"
     r"| (as a function of|in bins of|versus)( (?!is |are |unc|err|not )[\w-]+){1,6}\W*$",
     re.IGNORECASE,
 )
@@ -172,6 +173,7 @@ def _read(text: str, is_own: bool) -> Iterator[Sentence]:
         return
     # What is left out of the point-to-point errors is left out of the systematic ones.
     line = re.sub(r"(not incl in (the )?)ptp( sys)?", r"\1sys", " ".join(words))
+    line = re.sub(r"((box|band)\w* (at|around)) (\w+ ){0,2}1(?![\d.]| sigma)", r"\1 unity", line)
     words = tuple((_OF_PARTS.sub(r"\1", line) if sizes else _OF_VALUES.sub("", line)).split())
     first = next((i for i, word in enumerate(words) if word in _ERRORS), 0)
     nearby = range(max(first - _LONGEST_NAME, 0), first)
@@ -179,13 +181,12 @@ def _read(text: str, is_own: bool) -> Iterator[Sentence]:
     earlier = _EARLIER | ({"model"} if sizes else set())
     kept = tuple(word for i, word in enumerate(words) if i >= nearby.start or word in earlier)
     has_unit |= bool(said & {"rel", "percent", "variance"})
-    names, unread = _unknown(words[start:])
-    whole = Sentence(text.strip(" ."), kept, sizes, names, unread, has_unit)
+    whole = Sentence(text.strip(" ."), kept, sizes, *_unknown(words[start:]), has_unit)
     is_note = is_own and (_ORIGIN.search(lower) or _ERRORS.intersection(kept[-1:]))
     if is_note and not (sizes or whole.is_apart or whole.is_within):
-        unread = frozenset(w for w in unread | names if RESCALES.match(w) or COUPLES.match(w))
+        unread = {w for w in whole.unread | whole.names if RESCALES.match(w) or COUPLES.match(w)}
         kept = tuple(word for word in kept if word not in CAUSES)
-        whole = whole._replace(words=kept, names=frozenset(), unread=unread)
+        whole = whole._replace(words=kept, names=frozenset(), unread=frozenset(unread))
     yield whole
 
 

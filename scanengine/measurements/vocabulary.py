@@ -126,17 +126,11 @@ RESCALES = re.compile(
     r"|ppm|sq|log|fwhm|(full)?width|full$|unit|ratio|frac|perc|pr?c$|variance|confidence|smooth"
 )
 # How the words begin that tie bins together.
-COUPLES = re.compile(
-    r"same|equal|move|shift|coheren|independent|cov|correlation|matri|share|anti|affect|alike|ident"
-    r"|constant|uniform|every|entire|whole|offset|raise|link|tied|coupl|fluctuat|scatter|random"
-)
+COUPLES = re.compile(r"same|equal|move|shift|coheren|independ|cov|correlati|matri|shar|anti|affect")
 # Those words matter, and so do the ones that leave an error out, put it into another or revise it.
 MATTERS = re.compile(
-    rf"{RESCALES.pattern}|{COUPLES.pattern}"
-    r"|miss|absent|lack|un(list|report|account|quot|known)|off$|drop|remov|disregard|apart|aside"
-    r"|beside|beyond|elsewhere|must|should|need|requir|hold|absorb|encompass|merge|fold|already"
-    r"|swap|interchang|revers|wrong|incorrect|mistak|errat|supersed|enlarg|reduc|spread|maxim"
-    r"|linear|edge|ends$|extrem|envelope"
+    rf"{RESCALES.pattern}|{COUPLES.pattern}|miss|lack|off$|apart|elsewhere|must|should|need|absorb"
+    r"|merge|swap|wrong|mistak|enlarg|spread|maxim|edge"
 )
 _LONG = {w[:2]: w for w in _set("normalisation statistical systematic luminosity uncorrelated")}
 

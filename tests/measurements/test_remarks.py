@@ -249,8 +249,8 @@ GLOBAL = {"sys": 0.05, "global": "4%"}
         "Global errors stem from the count of sampled events and from the luminosity.",
         "The global error, not included in the point-to-point ones, comprises the branching ratio.",
         "The global uncertainty consists of the complete pp statistical and systematic errors.",
-        "The global uncertainty affects the scale of every point.",
-        "Whiskers sketch the statistical errors, and pale tiles portray the systematic ones.",
+        "The global uncertainty affects the scale of the points.",
+        "Bars sketch the statistical errors, and pale boxes portray the systematic ones.",
         "The statistical error is negligible.",
     ],
 )
@@ -276,6 +276,8 @@ def test_a_remark_on_a_listed_sort_is_accepted_and_else_asked_about(measure, cov
         (GLOBAL, "The band shows the Npart systematic error."),
         (GLOBAL | {"lumi": "2%"}, "The global error includes the luminosity."),
         ({"sys,uncorr": 0.05}, "The systematic errors are uncorrelated between spectrometers."),
+        (GLOBAL, "The systematic errors tilt the spectrum."),
+        ({"sys": 0.05}, "The box around 1 shows the systematic error of the geometry."),
         ({}, "The cumulative yield above each threshold."),
         ({}, "The STAR points have a 10% normalisation error."),
         ({"sys": 0.01}, "The 12% global error is part of the systematic one."),
@@ -285,7 +287,7 @@ def test_a_remark_on_a_listed_sort_is_accepted_and_else_asked_about(measure, cov
         ({}, "The errors that are not included are 50% correlated."),
         ({}, "The error from the scale dependence of the extrapolation is 10%."),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_a_remark_that_could_change_the_covariance_is_asked_about(covariance, errors, words):
     with pytest.raises(InputError, match="the table says"):
