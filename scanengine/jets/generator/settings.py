@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, model_validator
 
 from scanengine.jets.events.strata import PtHat
-from scanengine.jets.medium.settings import MediumSettings
+from scanengine.jets.medium.settings import COLDEST, MediumSettings
 from scanengine.jets.partons.settings import VACUUM_KEYS, TransportSettings
 from scanengine.simulators.placeholders import Formulas, middle, refuse_unused
 from scanengine.study.schema import Study
@@ -69,14 +69,11 @@ class ScannedSettings:
         values = {key: self.formulas.value(text, params) for key, text in self.texts.items()}
         return GeneratorSettings.model_validate(_replaced(self.raw, values))
 
-    @property
-    def scans_start(self) -> bool:
-        return ("medium", "start") in self.varied
-
     def histories(self) -> MediumSettings:
-        """Return the settings of the media that all points share, which serve any scanned start."""
-        medium = self.centre.medium
-        return medium.model_copy(update={"start": 0.0}) if self.scans_start else medium
+        """Return the settings of the media that all points share, which hold all that any needs."""
+        widest = {"start": 0.0, "stop_temperature": COLDEST}
+        update = {key: value for key, value in widest.items() if ("medium", key) in self.varied}
+        return self.centre.medium.model_copy(update=update)
 
     def identity(self) -> dict[str, Any]:
         fields = GeneratorSettings.model_fields
@@ -115,12 +112,15 @@ def read_settings(study: Study) -> ScannedSettings:
     )
     refuse_unused(study, set[str]().union(*map(formulas.names, acting)), fix)
     _check_lines(study, centre.pythia)
-    scanned = ScannedSettings(raw, texts, formulas, centre, frozenset(varied))
-    if scanned.scans_start and centre.medium.kind == "hydro" and not centre.medium.free_streaming:
+    if (
+        ("medium", "start") in varied
+        and centre.medium.kind == "hydro"
+        and not centre.medium.free_streaming
+    ):
         found = "without free streaming it would change the media, which all design points share"
         fix = "Give a number, or set `free_streaming`."
         raise study.error((*_AT, "medium", "start"), found, fix)
-    return scanned
+    return ScannedSettings(raw, texts, formulas, centre, frozenset(varied))
 
 
 def _unused_settings(settings: GeneratorSettings) -> set[str]:

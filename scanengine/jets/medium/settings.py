@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from scanengine.study.section import Section, mistake
 
 EARLIEST = 0.2  # fm/c; the built-in medium does not exist before
+COLDEST = 0.13  # GeV: the lowest `stop_temperature`
 _HISTORY = {"start", "stop_temperature"}
 _BULK = {"zeta_over_s", "zeta_temperature", "zeta_width"}
 _KEYS = {
@@ -42,7 +43,7 @@ class MediumSettings(Section):
 
     kind: Literal["hydro", "brick", "vishnu", "music", "vacuum"] = "hydro"
     start: Annotated[float, Field(ge=0, le=5)] = 0.6
-    stop_temperature: Annotated[float, Field(ge=0.13, le=0.3)] = 0.154
+    stop_temperature: Annotated[float, Field(ge=COLDEST, le=0.3)] = 0.154
 
     initial: Literal["trento", "glauber"] = "trento"
     averaged: bool = False

@@ -214,3 +214,16 @@ def test_the_users_function_in_a_setting_counts_among_the_files(tmp_path):
         "observables": {"jets": JETS | {"system": "PbPb5020 0-10%"}},
     }
     assert tmp_path / "mine.py" in Jets(make_study(settings, tmp_path)).files().values()
+
+
+def test_a_scanned_stop_temperature_finds_all_the_matter_that_a_fixed_one_does():
+    """The control cuts its history at the middle of the range."""
+
+    def hot_cells(stop, *parameters):
+        medium = {"count": 1, "step": 0.4, "stop_temperature": stop}
+        jets = simulator(("alpha_s", *parameters), medium=medium)
+        return (jets.prepare(AA, 0, np.random.default_rng(1))["temperature"] >= 0.14).sum()
+
+    fixed = hot_cells(0.14)
+    assert hot_cells("0.08 + 0.06 * cut", "cut") == pytest.approx(fixed, rel=0.02)
+    assert hot_cells(0.17) < 0.8 * fixed
