@@ -7,6 +7,7 @@ a mapping from names to stores, gives the figure of their comparison. The figure
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -25,6 +26,7 @@ from scanengine.figures.results import Results
 from scanengine.reading import read_results, results_of
 from scanengine.report.comparison import named
 from scanengine.report.drawing.figure import draw
+from scanengine.report.drawing.fonts import TrueTypeFigure
 from scanengine.report.page import compared, sections, with_quantities
 from scanengine.study.schema import Study
 
@@ -323,6 +325,5 @@ def _drawn(models: Models, name: str, options: Options) -> Figure:
         raise InputError("page", f"there is no page {number}", f"Give 1 to {len(own)}.")
     width, height = plt.rcParams["figure.figsize"]
     is_set = (width, height) not in _USUAL_SIZES
-    return draw(
-        own[number - 1], options.get("size") or (is_set and (width, height)) or None, plt.figure
-    )
+    size = options.get("size") or (is_set and (width, height)) or None
+    return draw(own[number - 1], size, partial(plt.figure, FigureClass=TrueTypeFigure))

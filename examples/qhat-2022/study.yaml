@@ -14,12 +14,26 @@ parameters:  # the ranges of the design's header
 
 simulator: {kind: tables, path: data}
 
+labels:
+  rhic_hadrons: RHIC hadrons
+  rhic_jets: RHIC jets
+  lhc_hadrons: LHC hadrons
+  lhc_jets: LHC jets
+
 observables:
   "*": {x_range: [9, .inf]}
   "*AuAu200*hadron*": {group: rhic_hadrons}
   "*AuAu200*jet*": {group: rhic_jets}
   "*PbPb5020*hadron*": {group: lhc_hadrons}
   "*PbPb5020*jet*": {group: lhc_jets}
+
+  # The tables head their columns in several ways.
+  "*_hadron_*": {x_label: '$p_\mathrm{T}$ (GeV)'}
+  "*_jet_*": {x_label: '$p_\mathrm{T}^\mathrm{jet}$ (GeV)'}
+  "*_chjet_*": {x_label: '$p_\mathrm{T}^\mathrm{ch\,jet}$ (GeV)'}
+
+  # ATLAS's error of T_AA is one number in all rows: 0.0087 for 0-10% means 0.87%.
+  "atlas_*": {errors: {sys_TAA_uncertainty: {given_as: fraction}}}
 
   # Some data start below the predictions, and some predictions below the data.
   "alice_*_hadron_pt_ch_*": {data_rows: "32:"}

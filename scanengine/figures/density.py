@@ -47,11 +47,26 @@ def regions(x: Floats, y: Floats, x_axis: Axis, y_axis: Axis) -> list[Floats]:
     # A thin ridge would fall between the cells, so it is sheared flat first.
     slope = uv / uu if _RIDGE**2 < uv**2 / (uu * vv) < 1 - 1e-12 else 0.0
     level, bins = v - slope * u, int(np.clip(2 * len(u) ** (1 / 3), 20, 64))
-    edges = [_edges(support(values, Axis()), bins) for values in (u, level)]
+    edges = [_grid(u, x_axis, bins), _grid(level, Axis() if slope else y_axis, bins)]
+    ends = (v.min(), v.max()) if slope else edges[1][[0, -1]]
     return [
-        np.c_[x_axis.unwarp(a), y_axis.unwarp(np.clip(b + slope * a, v.min(), v.max()))]
+        np.c_[x_axis.unwarp(a), y_axis.unwarp(np.clip(b + slope * a, *ends))]
         for a, b in (outline.T for outline in _densest(u, level, edges))
     ]
+
+
+def _grid(warped: Floats, axis: Axis, bins: int) -> Floats:
+    """Return the edges of the cells. Where the draws thin out, these go on within the axis.
+
+    A contour that ended at the last draw would have a straight side, like one at a prior's edge.
+    """
+    ends = np.array(support(warped, Axis()).limits)
+    if axis.limits:
+        span, (low, high) = np.ptp(ends), axis.warp(axis.limits)
+        is_thin = np.mean(np.abs(warped[:, None] - ends) < 0.02 * span, axis=0) < 0.01
+        wider = (ends + 0.1 * span * np.array([-1, 1])).clip(min(low, ends[0]), max(high, ends[1]))
+        ends = np.where(is_thin, wider, ends)
+    return np.linspace(ends[0], ends[1], bins + 1)
 
 
 def _densest(x: Floats, y: Floats, edges: Sequence[Floats]) -> list[Floats]:

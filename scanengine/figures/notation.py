@@ -47,6 +47,14 @@ _GREEK = (
 )
 _SYMBOL = re.compile(rf"(?:({_GREEK})|([A-Za-z]))(?:_?(\d+)|_([A-Za-z]{{1,6}}))?")
 _WITH_UNIT = re.compile(r"(.*?\S)\s+[\[(]([^\[\]()]+)[\])]")
+_SOURCES = {
+    "sys": "systematic",
+    "syst": "systematic",
+    "stat": "statistical",
+    "corr": "correlated",
+    "lumi": "luminosity",
+    "taa": r"$T_\mathrm{AA}$",
+}
 _KERNELS = {
     "average": "average of kernels",
     "rbf": "RBF",
@@ -101,8 +109,12 @@ def equation(label: str, value: str) -> str:
 
 
 def error_source(name: str) -> str:
-    name = re.sub("^sys[,_]", "", name).replace("_", " " if "$" not in name else "_")
-    return name if "$" in name else re.sub(r"\bTAA\b", r"$T_\\mathrm{AA}$", name)
+    """Spell out a table's name for a source of error, such as 'sys,lumi+TAA'."""
+    name = re.sub("^sys[,_]", "", name)
+    if "$" in name:
+        return name
+    name = name.replace("_", " ").removesuffix(" uncertainty").replace("+", " + ")
+    return " ".join(_SOURCES.get(word.lower(), word) for word in name.split())
 
 
 def kernel(name: str) -> str:

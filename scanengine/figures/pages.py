@@ -9,6 +9,7 @@ from scanengine.arrays import Floats
 from scanengine.figures.chart import Axis, Chart, Mark, Panel
 
 _MARGIN = 0.05
+_LONGEST_BAR = 2  # in units of the median among a panel's bars
 # Beside the typical span of those that share a range, a wider or narrower panel keeps its own.
 _WIDEST, _NARROWEST = 1.6, 0.15
 _ROWS, _ROWS_WITH_RATIOS = 4, 3  # These fill a page of a journal.
@@ -88,12 +89,11 @@ def _span(panel: Panel, letter: str) -> Floats:
 def _reach(mark: Mark, letter: str, axis: Axis) -> Floats:
     numbers = {key: array.ravel() for key, array in mark.numbers.items() if key[0] == letter}
     if letter == "y" and "y_low" in numbers and not mark.style.whole_bars:
-        # One huge error must not flatten all panels, so bars count only up to a typical length.
+        # One huge error must not flatten all panels, so bars count only up to some length.
         low, high = numbers["y_low"], numbers["y_high"]
         middle, half = (low + high) / 2, (high - low) / 2
-        half = np.minimum(
-            half, np.median(half[np.isfinite(half)]) if np.isfinite(half).any() else 0
-        )
+        typical = np.median(half[np.isfinite(half)]) if np.isfinite(half).any() else 0
+        half = np.minimum(half, _LONGEST_BAR * typical)
         numbers = {"y_low": middle - half, "y_high": middle + half}
     values = axis.warp(np.concatenate([np.empty(0), *numbers.values()]))
     ends = _ends(values)

@@ -15,6 +15,7 @@ from scanengine.figures.chart import Chart
 from scanengine.figures.pages import pages
 from scanengine.figures.table import chart_csv
 from scanengine.report.drawing.figure import draw
+from scanengine.report.drawing.fonts import truetype
 
 DOTS_PER_INCH = 160
 _PIXELS_PER_INCH = 120  # on the web page
@@ -62,13 +63,15 @@ def pictures(charts: Sequence[Chart]) -> dict[str, Picture]:
 def picture(chart: Chart, settings: dict[Any, Any]) -> Picture:
     """Return one PDF with all pages, a PNG of each, and the CSV. Equal charts give equal files."""
     files, images, pdf = {".csv": chart_csv(chart)}, {}, BytesIO()
-    with mpl.rc_context(settings | _FIXED), warnings.catch_warnings():
+    with mpl.rc_context(settings | truetype() | _FIXED), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The figure shows a box for it.
         with PdfPages(pdf, metadata={"CreationDate": None}) as document:
             for number, page in enumerate(pages(chart), 1):
                 ending = f"-page-{number}" * (number > 1) + ".png"
                 with _collected_at_the_end():
                     files[ending], images[ending] = _save(page, document)
+            with _collected_at_the_end():  # Reading the fonts makes as many objects as a page.
+                document.close()
     return Picture(files | {".pdf": pdf.getvalue()}, images)
 
 

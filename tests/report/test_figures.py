@@ -1,15 +1,18 @@
 """The public functions of `scanengine.plot`, and the figures as a referee would check them."""
 
 import inspect
+import io
 import itertools
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.patches import PathPatch
 from matplotlib.text import Text
 
@@ -18,6 +21,7 @@ import scanstore
 from scanengine import InputError, plot
 from scanengine.figures.pages import pages
 from scanengine.report.drawing.figure import draw
+from scanengine.report.pictures import picture
 
 EDGES = np.array([10, 20, 40, 80.0])
 VALUES, STAT, SYS = np.array([0.3, 0.4, 0.55]), 0.03, 0.04
@@ -156,6 +160,29 @@ def test_figures_follow_the_users_rc_params_and_leave_them_alone(raa):
     assert (top.yaxis.label.get_size(), top.yaxis.label.get_family()) == (13, ["serif"])
     assert {label.get_size() for label in ratio.get_xticklabels()} == {6}
     assert (top.lines[1].get_color(), top.lines[1].get_linewidth()) == ("#aa0000", 2)
+
+
+@pytest.mark.parametrize(("stated", "is_truetype"), [("", True), ("pdf.fonttype: 3", False)])
+def test_fonts_are_truetype_unless_a_matplotlibrc_says_otherwise(
+    raa, tmp_path, monkeypatch, stated, is_truetype
+):
+    if stated:
+        (tmp_path / "matplotlibrc").write_text(stated)
+        monkeypatch.setenv("MATPLOTLIBRC", str(tmp_path))
+    plot.posterior(raa).savefig(own := io.BytesIO(), format="pdf")
+    reported = picture(next(plot._charts(plot._models(raa, {}))), {}).files[".pdf"]
+    for pdf in (own.getvalue(), reported):
+        assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (is_truetype, not is_truetype)
+    assert mpl.rcParams["pdf.fonttype"] == 3
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext on PATH")
+def test_text_can_be_read_in_the_users_own_collection_of_pages(raa):
+    with PdfPages(pdf := io.BytesIO()) as document:
+        document.savefig(plot.predictions_posterior(raa, observables="STAR*"))
+    assert b"charged hadrons" in subprocess.check_output(
+        ["pdftotext", "-", "-"], input=pdf.getvalue()
+    )
 
 
 def collisions(figure):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from scanengine.figures.notation import equation, quantity, symbol
+from scanengine.figures.notation import equation, error_source, quantity, symbol
 from scanengine.figures.results import Results
 from scanengine.figures.titles import words_of
 from scanengine.jets.events.labels import labels
@@ -34,6 +34,12 @@ PT, RAA = r"$p_\mathrm{T}$ (GeV)", r"$R_\mathrm{AA}$"
 )
 def test_a_tables_heading_in_the_fields_notation(heading, label):
     assert quantity(heading) == label
+
+
+def test_a_source_of_error_is_spelled_out_unless_it_is_unknown():
+    names = ["syst", "sys,lumi+TAA", "sys_luminosity_uncertainty", "JES", "$E_T$ scale"]
+    spelled = ["systematic", r"luminosity + $T_\mathrm{AA}$", "luminosity", "JES", "$E_T$ scale"]
+    assert list(map(error_source, names)) == spelled
 
 
 def test_only_names_that_spell_a_symbol_are_set_as_one():

@@ -99,6 +99,33 @@ def test_contours_hold_their_share_at_a_prior_edge_and_on_a_log_scale():
         assert outline[:, 0].min() == pytest.approx(x.min())
 
 
+def test_a_contour_has_a_straight_side_only_at_an_edge():
+    rng, axis = np.random.default_rng(3), Axis(limits=(-20, 20))
+    y = rng.normal(size=500)
+    for x, has_edge in ((rng.gamma(5, size=500), False), (rng.exponential(size=500), True)):
+        across = regions(x, y, axis, axis)[0][:, 0]
+        assert (np.sum(across == np.nanmin(across)) > 2) == has_edge
+        assert not has_edge or np.nanmin(across) >= 0
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_map_is_not_distorted(count):
+    side, scale = Axis("$x$ (fm)", limits=(-1, 1)), Axis("$T$", limits=(0, 1))
+    panel = Panel("medium", side, side, colour_scale=scale)
+    panel.add("cells", "", Style("inferno"), z=np.eye(2))
+    for axes in drawn(chart_of(*[panel] * count)).axes:
+        assert axes.bbox.width == pytest.approx(axes.bbox.height, rel=0.01)
+
+
+def test_the_ticks_of_a_ratio_keep_clear_of_its_label():
+    for low, high in ((0.74, 1.47), (0.72, 1.42), (0.7, 1.5)):
+        ratio = Panel(y=Axis("data / fit", limits=(low, high)))
+        panel = Panel("two\nlines", y=Axis("$R$", limits=(0, 1.2)), ratio=ratio)
+        below = drawn(chart_of(*[panel] * 3)).axes[1]
+        left = min(label.get_window_extent().x0 for label in below.get_yticklabels())
+        assert left - below.yaxis.label.get_window_extent().x1 > 2
+
+
 def test_a_cut_histogram_keeps_the_density():
     sample = np.random.default_rng(3).normal(size=200_000)
     edges, density = histogram(sample, Axis(limits=(0, 1)), bins=5)

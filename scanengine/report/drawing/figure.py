@@ -16,6 +16,7 @@ from scanengine.report.drawing.marks import add_mark
 
 # Each applies only where the user has left matplotlib's default.
 _STYLE: dict[Any, Any] = {
+    "axes.axisbelow": False,  # Bands would hide the ticks, which point inward.
     "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.titlesize": "small",
     "axes.titlepad": 4.0,

@@ -44,8 +44,9 @@ class Layout:
         self.label_font, self.title_font = _font("axes.labelsize"), _font("axes.titlesize")
         self.x_font, self.y_font = _font("xtick.labelsize"), _font("ytick.labelsize")
         self.legend_font = _font("legend.fontsize")
-        has_intervals = any(panel and "}_{" in panel.title for panel in page.panels)
-        self.title_pad = rcParams["axes.titlepad"] + 0.25 * self.title_font * has_intervals
+        # An index beneath an exponent hangs lower than one alone.
+        hangs_low = any(panel and {"^", "_"} <= set(panel.title) for panel in page.panels)
+        self.title_pad = rcParams["axes.titlepad"] + 0.25 * self.title_font * hangs_low
         self.panels = {index: panel for index, panel in enumerate(page.panels) if panel}
         self.labelled = {index: self._labelled(index) for index in self.panels}
         self._tick_rooms = {index: self._tick_room(index) for index in self.panels}
@@ -83,8 +84,8 @@ class Layout:
         panel = self.panels[index]
         if not self.labelled[index].y_ticks:
             return 0.0
-        widths = (self._tick_width(each.y) for each in (panel, panel.ratio) if each)
-        return max(widths) + self.tick_pad("y")
+        below = ticks.widest(panel.ratio.y, self.y_font, is_short=True) if panel.ratio else 0
+        return max(self._tick_width(panel.y), below) + self.tick_pad("y")
 
     def _tick_width(self, axis: Axis) -> float:
         if axis.categories:
@@ -171,8 +172,8 @@ class Layout:
         around = self.top + self.bottom + (self.rows - 1) * self.gap_y
         if categories := max(len(panel.y.categories) for panel in panels):
             height = 1.4 * self.y_font * (categories + 1) + 12
-        elif self.is_corner:
-            height = self.panel_width
+        elif self.is_corner or any(panel.colour_scale for panel in panels):
+            height = self.panel_width  # A map in a frame that is not square would be distorted.
         else:
             height = self._page.aspect * max(self.panel_width, 0.8 * self.width / self.columns)
             height = min(height * self.stack, (_TALLEST - around) / self.rows)

@@ -121,10 +121,11 @@ def _candidates(low: float, high: float, log: bool, integer: bool) -> Iterator[F
     yield from (values[first::2] for values in tried for first in (0, 1))
 
 
-def widest(axis: Axis, size: float) -> float:
+def widest(axis: Axis, size: float, is_short: bool = False) -> float:
     """Return the width of the widest label that a y axis may get, in points."""
     assert axis.limits
-    values = _spaced(*axis.limits, axis.log, axis.integer, 20, False, False)
-    return max(
-        (text.width(label, size) for label in InFull(axis.log).format_ticks(values)), default=0
-    )
+    # A short axis has fewer ticks, but they may have more digits: 0.75 and 1.25 for 0.8 to 1.2.
+    lengths = (4, 4.5, 5, 5.5, 6, 8) if is_short else (20,)
+    sets = {_spaced(*axis.limits, axis.log, axis.integer, n, False, is_short) for n in lengths}
+    labels = (label for values in sets for label in InFull(axis.log).format_ticks(values))
+    return max((text.width(label, size) for label in labels), default=0)

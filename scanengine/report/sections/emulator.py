@@ -104,7 +104,8 @@ def _scatter(results: Results) -> Chart:
         if len(known := y[np.isfinite(y) & ((y > 0) | (not panel.y.log))]):
             ends = np.quantile(known, [0.002, 0.998])
             panel.line("perfect emulator", ends, ends, INK, size=0.7)
-    caption = "Every bin of every design point. " + _KINDS[results["holdout"].attrs["kind"]]
+    caption = "Every bin of every design point. Far outliers leave the frame. "
+    caption += _KINDS[results["holdout"].attrs["kind"]]
     return Chart("holdout-scatter", "Hold-out predictions", caption + rest, panels, aspect=0.9)
 
 
