@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from scanengine.arrays import Bools, Floats
-from scanengine.batches.messages import Position
+from scanengine.batches.messages import Point, Position
 from scanengine.batches.queue import BatchQueue, MemoryTable
 from scanengine.errors import InputError, RunError
 
 _REPLAYS = 3  # Of a system. With more, a short job of slow batches might do nothing but replay.
+_LOOKED_AT = 1000  # points, for the values of their parameters
 _ROUNDING = 1e-6
 _OTHER_ROUNDING = 1e-4  # What a solver may differ by between processors.
 _NEW_BATCHES = 32  # For a comparison within errors.
@@ -58,7 +59,7 @@ def replay(
     `processors` are those that made the `stored` batches of this queue's system. If observables
     can be added, `begun` marks the stored batches, whose rows are NaN in those that they lack.
     """
-    picks = pick_replays(queue.done if begun is None else begun)
+    picks = pick_replays(queue.done if begun is None else begun, queue.points)
     if not picks:
         return
     first, used = yield from _run(queue, picks)
@@ -114,7 +115,7 @@ def _compare_within_errors(
     queue: BatchQueue, stored: Callable[[Position], Floats], begun: Bools | None
 ) -> Iterator[BatchQueue]:
     """Run batches with unused seeds at the points and strata of stored ones."""
-    picks = pick_replays(queue.done if begun is None else begun, _PLACES)
+    picks = _spread(queue.done if begun is None else begun, _PLACES)
     unused = queue.done.shape[2]
     each = -(-_NEW_BATCHES // len(picks))
     beside = {
@@ -130,7 +131,26 @@ def _compare_within_errors(
         raise SimulatorChanged(f"new batches of {queue.name} differ beyond their errors")
 
 
-def pick_replays(done: Bools, count: int = _REPLAYS) -> list[Position]:
+def pick_replays(done: Bools, points: Sequence[Point]) -> list[Position]:
+    """Pick a few stored batches, and one for each named value of a parameter that those lack.
+
+    Such a value often stands for a model with code and tables of its own.
+    """
+
+    def names(position: Position) -> set[tuple[str, str]]:
+        return {each for each in points[position[0]].params.items() if isinstance(each[1], str)}
+
+    picks = _spread(done, _REPLAYS)
+    if seen := set[tuple[str, str]]().union(*map(names, picks)):
+        stored = np.random.default_rng(0).permutation(np.flatnonzero(done.any(axis=(1, 2))))
+        for point in stored[:_LOOKED_AT].tolist():
+            stratum, batch = np.argwhere(done[point])[0].tolist()
+            if not (own := names((point, stratum, batch))) <= seen:
+                picks, seen = [*picks, (point, stratum, batch)], seen | own
+    return picks
+
+
+def _spread(done: Bools, count: int) -> list[Position]:
     """Pick up to `count` stored batches, from all over the strata and the design."""
     stored = np.flatnonzero(done.swapaxes(0, 1))
     chosen = np.unique(np.linspace(0, len(stored) - 1, count * bool(len(stored))).round())

@@ -77,5 +77,6 @@ def _tasks(run: Run, simulates: bool) -> Iterator[str]:
     if new and simulation.sampling.optimise:
         count = PILOT_BATCHES * sum(len(system.strata) for system in new)
         yield f"Pilot: {count} batches, which are not kept"
-    if left and (replays := sum(len(pick_replays(mask)) for mask in done)):
+    picks = map(pick_replays, done, map(batches.points, batches.systems))
+    if left and (replays := sum(map(len, picks))):
         yield f"Replay: {replays} stored batches run again, and other sums would be refused"

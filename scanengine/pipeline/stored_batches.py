@@ -146,12 +146,13 @@ class StoredBatches:
         media = sum(len(table.missing()) for table in map(self.media, self.systems) if table)
         return media + sum(int((~self.done(system)).sum()) for system in self.systems)
 
+    def points(self, system: System) -> Sequence[Point]:
+        if self.simulation.is_reference(system):
+            return [Point(0, {})]
+        return DesignPoints(Space.stored(self.run.read("design")), self.values, self.first_index)
+
     def queue(self, system: System, known_failures: int = 0) -> BatchQueue:
         """Return the queue of a system's missing batches. A new system runs its pilot first."""
-        space = Space.stored(self.run.read("design"))
-        points: Sequence[Point] = DesignPoints(space, self.values, self.first_index)
-        if self.simulation.is_reference(system):
-            points = [Point(0, {})]
         if self.run.has(group := self.group(system, "batches")):
             events = tuple(self.run.writer.group_attributes(group)["events"])
         else:
@@ -159,7 +160,7 @@ class StoredBatches:
         simulation = self.simulation
         is_swept = simulation.is_deterministic and isinstance(simulation.simulator, PythonFunction)
         queue = (PointQueue if is_swept else BatchQueue)(
-            system.name, self._index(system), points, events, self.done(system),
+            system.name, self._index(system), self.points(system), events, self.done(system),
             partial(self.table, system, events=events), self.columns(system),
             self.run.inputs.expected_sizes(system), known_failures,
         )  # fmt: skip

@@ -59,8 +59,10 @@ def _is_xarray(value: Any) -> bool:
 
 
 def _labelled(name: str, value: Any, parameters: Collection[str]) -> Any:
-    """Drop the coordinates that only repeat a parameter's value, and refuse other clashes."""
+    """Drop the coordinates that only repeat a parameter's value, and refuse what cannot be kept."""
     value = value.drop_vars([k for k, v in value.coords.items() if k in parameters and not v.dims])
     for key in {*value.dims, *value.coords} & {*parameters}:
         raise ValueError(f"'{name}' has an axis '{key}', which is also a parameter. Rename one")
+    for key in (key for key, each in value.coords.items() if each.dtype.kind in "mM"):
+        raise TypeError(f"the coordinate '{key}' of '{name}' holds times. Give numbers or text")
     return value

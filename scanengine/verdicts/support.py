@@ -16,6 +16,7 @@ from scanengine.study.space import Space
 _DRAWS = 1000
 _MOST_OUTSIDE = 0.1  # of the posterior
 _EMPTY = 7  # A region where this many points would be expected is not empty by chance.
+_FALSE_ALARM = 0.01
 _NEIGHBOURS = 3
 _SPACINGS = 1.5  # Even in a grid, the middle of a cell lies about one spacing from any point.
 
@@ -29,6 +30,7 @@ def extrapolation(results: Results) -> Iterator[Finding]:
     unit, draws = space.to_unit(design), space.to_unit(draws[rows])
     for what, known, is_whole in _patterns(results):
         sentences = list(_unsupported(space, unit[known], draws, peak, what))
+        sentences = sentences or list(_between_points(space, unit, known, draws, what))
         # Single values go missing here and there, and a few neighbours would lack one by chance.
         if is_whole and (failing := failing_share(unit, known, draws)) > 0.5:
             text = (
@@ -62,6 +64,27 @@ def _unsupported(space: Space, unit: Floats, draws: Floats, peak: Ints, what: st
         yield (
             f"{share:.0%} of the posterior lies in a gap of the design, where no point has {what}."
         )
+
+
+def _between_points(
+    space: Space, unit: Floats, known: Bools, draws: Floats, what: str
+) -> Iterator[str]:
+    """Say where many draws lie in a stretch of one parameter in which all points lack `what`."""
+    for i, name in enumerate(space.names):
+        edges = np.sort(unit[known, i])
+        lacking, inside = (
+            np.bincount(np.searchsorted(edges, each), minlength=len(edges) + 1)[1:-1]
+            for each in (unit[~known, i], draws[:, i])
+        )
+        # This is the chance of so long a run anywhere, if values went missing at random.
+        chance = unit.size * np.mean(~known) ** lacking
+        is_empty = (lacking >= _EMPTY) & (chance < _FALSE_ALARM)
+        for k in np.flatnonzero(is_empty & (inside > _MOST_OUTSIDE * len(draws))):
+            low, high = (space.from_unit(np.full(unit.shape[1], e))[i] for e in edges[k : k + 2])
+            yield (
+                f"{inside[k] / len(draws):.0%} of the posterior lies at {low:.3g} < {name} < "
+                f"{high:.3g}, where no point has {what}."
+            )
 
 
 def failing_share(unit: Floats, known: Bools, draws: Floats) -> float:

@@ -5,7 +5,7 @@ import pytest
 
 from scanengine.batches.messages import Point, Success
 from scanengine.batches.queue import BatchQueue, MemoryTable
-from scanengine.batches.replay import SimulatorChanged, differ, replay
+from scanengine.batches.replay import SimulatorChanged, differ, pick_replays, replay
 from scanengine.spectra.columns import Columns
 
 
@@ -39,6 +39,13 @@ def judge(then, now, shape=(10, 2, 3), processor="a"):
 def test_an_unchanged_simulator_costs_three_batches():
     assert judge(seeded(), seeded()) == 3
     assert judge(seeded(), seeded(1 + 1e-12)) == 3
+
+
+def test_every_named_value_is_replayed():
+    points = [Point(index, {"model": "uvwxy"[index % 5], "a": index}) for index in range(41)]
+    picks = pick_replays(np.ones((41, 1, 1), bool), points)
+    models = "".join(points[point].params["model"] for point, _, _ in picks)
+    assert (models[:3], sorted(models[3:])) == ("uuu", ["v", "w", "x", "y"])
 
 
 def test_the_smallest_change_of_a_simulator_that_repeats_is_refused():

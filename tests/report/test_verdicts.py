@@ -123,6 +123,18 @@ def test_a_posterior_where_only_some_bins_fail(study):
     assert "predictions of y at x = 0.375 has a > 0.3" in warned(study(entry))["Extrapolation"]
 
 
+def test_a_posterior_in_a_band_where_only_some_bins_fail(study):
+    """In the control, as many values are missing, but at random points."""
+    band, truth = abs(UNIT[:, :1] - 0.5) < 0.2, curve(np.array([[0.5, 0.5]]))
+
+    def warnings(lacking):
+        value = np.where(lacking & (X > 0.5), np.nan, curve(UNIT))
+        return warned(study(observable(value, truth) | {"x": X}))
+
+    assert "< a < 0.7" in warnings(band)["Extrapolation"]
+    assert "Extrapolation" not in warnings(np.random.default_rng(0).permutation(band))
+
+
 def test_two_peaks_in_opposite_empty_corners(study):
     """Their mean lies in the middle of the design."""
     design = qmc.LatinHypercube(2, rng=0).random(120)

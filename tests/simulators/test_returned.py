@@ -88,3 +88,8 @@ def test_a_batch_of_events_must_still_be_finite():
 
 def test_the_old_numbers_of_rows_are_no_labels():
     assert packed(pd.Series([1, 2], [7, 3]), pd.Series([3, 4], [0, 5])) == [3, 4]
+
+
+def test_dates_are_refused_rather_than_stored_as_integers():
+    with pytest.raises(TypeError, match="'index' of 'y' holds times"):
+        observables(pd.Series([1, 2], pd.date_range("2020-01-01", periods=2)), ["a"])
