@@ -14,12 +14,6 @@ parameters:  # the ranges of the design's header
 
 simulator: {kind: tables, path: data}
 
-labels:
-  rhic_hadrons: RHIC hadrons
-  rhic_jets: RHIC jets
-  lhc_hadrons: LHC hadrons
-  lhc_jets: LHC jets
-
 observables:
   "*": {x_range: [9, .inf]}
   "*AuAu200*hadron*": {group: rhic_hadrons}

@@ -131,7 +131,8 @@ class Panel:
         self, name: str, x: ArrayLike, y: ArrayLike, error: ArrayLike | None, index: int
     ) -> None:
         """Add points with error bars, joined by a line; `index` sets it apart from other curves."""
-        nudge = (1.5 * ((index + 1) // 2 % 4) * (-1) ** index, 0)
+        step = 6 / max(4, np.size(x))  # A point must stay closest to its own place on x.
+        nudge = (step * ((index + 1) // 2 % 4) * (-1) ** index, 0)
         self.points(name, x, y, colour(index), error, size=3, nudge=nudge)
         if np.size(x) > 1:
             self.line(name, x, y, colour(index), size=1, nudge=nudge)

@@ -110,11 +110,16 @@ def equation(label: str, value: str) -> str:
 
 def error_source(name: str) -> str:
     """Spell out a table's name for a source of error, such as 'sys,lumi+TAA'."""
-    name = re.sub("^sys[,_]", "", name)
+    name = re.sub("^(?i:syst?[,_] ?)+", "", name)
     if "$" in name:
         return name
     name = name.replace("_", " ").removesuffix(" uncertainty").replace("+", " + ")
     return " ".join(_SOURCES.get(word.lower(), word) for word in name.split())
+
+
+def group(name: str) -> str:
+    """Write a group of observables, such as 'rhic_jets', as a legend would."""
+    return re.sub(r"(?<![^_])(rhic|lhc)(_|$)", lambda m: m[1].upper() + " " * len(m[2]), name)
 
 
 def kernel(name: str) -> str:

@@ -111,7 +111,7 @@ class Results:
         if name == "all" or (kind in _SUBSETS and re.fullmatch(r"[\d.e+-]+%?|inf", size)):
             words = _SUBSETS.get(name) or _SUBSETS[kind]
             return words.format(size, 100 * float(size or 0) if kind == "events" else 0)
-        return " + ".join(self._labels.get(group, group) for group in name.split("+"))
+        return " + ".join(self._labels.get(g, notation.group(g)) for g in name.split("+"))
 
     @cached_property
     def _labels(self) -> dict[str, str]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from scanengine.figures.notation import equation, error_source, quantity, symbol
+from scanengine.figures.notation import equation, error_source, group, quantity, symbol
 from scanengine.figures.results import Results
 from scanengine.figures.titles import words_of
 from scanengine.jets.events.labels import labels
@@ -40,6 +40,11 @@ def test_a_source_of_error_is_spelled_out_unless_it_is_unknown():
     names = ["syst", "sys,lumi+TAA", "sys_luminosity_uncertainty", "JES", "$E_T$ scale"]
     spelled = ["systematic", r"luminosity + $T_\mathrm{AA}$", "luminosity", "JES", "$E_T$ scale"]
     assert list(map(error_source, names)) == spelled
+    assert error_source("sys,sys,global normalization") == "global normalization"
+
+
+def test_colliders_are_capitalised_in_the_names_of_groups():
+    assert list(map(group, ["rhic", "lhc_jets", "lhcb", "D"])) == ["RHIC", "LHC jets", "lhcb", "D"]
 
 
 def test_only_names_that_spell_a_symbol_are_set_as_one():

@@ -138,7 +138,8 @@ def _coverage(results: Results) -> Chart:
     coverage.rule("nominal", y=0.9)
     caption = (
         "Averaged over the parameters. Unlike Δ, the continuous ranked probability score (CRPS) "
-        "cannot be lowered by claiming too much precision."
+        "cannot be lowered by claiming too much precision. The summary and the table of coverage "
+        "also correct for an uneven design, so their coverage may differ from this."
     )
     legend = {name: notation.kernel(name) for name in main["kernel"].values.tolist()}
     return Chart("closure-coverage", "Coverage and CRPS", caption, [coverage, crps], legend=legend)
