@@ -7,6 +7,7 @@ them. It then prints the findings. `papers` gets a wider range of alpha_s, and f
 """
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -50,6 +51,25 @@ def show(title, table):
     print(f"\n{title}\n{table.to_pandas().round(4).to_string()}")
 
 
+def show_posterior(store):
+    posterior = store["posterior"].to_dataset().to_dataarray("parameter")
+    show("Posterior", posterior.quantile([0.05, 0.5, 0.95], ("chain", "draw")).T)
+    large = float((posterior.sel(parameter="Q_s") > 2.75).mean())
+    print(f"The upper half of Q_s's range holds {large:.2f} of it.")
+
+
+def with_default_emulator(study):
+    """Calibrate a copy of the store, with the default in place of the paper's emulator."""
+    settings = yaml_loader.load(study.read_text())
+    del settings["emulator"], settings["closure"]
+    settings["name"], settings["analyses"] = "default", {"variants": {"groups": "all"}}
+    (other := study.with_name("default.yaml")).write_text(yaml.safe_dump(settings, sort_keys=False))
+    shutil.rmtree(store := study.with_name("default.zarr"), ignore_errors=True)
+    shutil.copytree(study.with_name("delta-2023.zarr"), store)
+    subprocess.run([*SCAN, "submit", other], check=True)
+    return xr.open_datatree(store, engine="zarr")
+
+
 def findings(store, seconds):
     predictions, closure = store["predictions"].to_dataset(), store["closure"].to_dataset()
     events, pp = int(predictions["events"].sum()), int(store["spectra/pp5020/events"].sum())
@@ -64,8 +84,7 @@ def findings(store, seconds):
     print("\nMedian relative error of a prediction")
     print(noise.median().groupby(predictions["observable"].values).median().round(3).to_string())
 
-    posterior = store["posterior"].to_dataset().to_dataarray("parameter")
-    show("Posterior", posterior.quantile([0.05, 0.5, 0.95], ("chain", "draw")).T)
+    show_posterior(store)
     quantiles = store["variants/quantiles"].sel(probability=[0.05, 0.5, 0.95])
     for name in ("alpha_s", "Q_s"):
         show(f"{name} in each variant", quantiles.sel(quantity=name))
@@ -82,7 +101,7 @@ def findings(store, seconds):
     show("Coverage of 90% intervals", closure["coverage"].sel(subset="all", level=0.9, n_pc=5))
 
 
-def main(folder, batches=7, conventions="jetscape"):
+def main(folder, batches=8, conventions="jetscape"):
     folder = Path(folder).resolve()
     offline_hepdata(reference_data(), folder)
     study = write_study(folder, int(batches), conventions)
@@ -90,6 +109,8 @@ def main(folder, batches=7, conventions="jetscape"):
     subprocess.run([*SCAN, "submit", study], check=True)
     subprocess.run([*SCAN, "report", study, "--output", folder / "report"], check=True)
     findings(xr.open_datatree(folder / "delta-2023.zarr", engine="zarr"), seconds)
+    print("\nWith the default emulator")
+    show_posterior(with_default_emulator(study))
 
 
 if __name__ == "__main__":

@@ -50,16 +50,18 @@ observables:
     experiment: CMS
     fit: false
 
+labels: {D: D mesons}
+
 emulator: {method: pca, kernel: rbf+white, n_pc: 5}   # the paper's choice
 
 closure:                    # Figs. 5 and 7-9, and the appendix
   kernels: [rbf, matern52, matern32, rbf+white, matern52+white, matern32+white]
   n_pc: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
   groups: all
+  fractions: [0.33]         # Figs. 14 and 15
 
 analyses:
   variants:                 # Fig. 13 follows the groups of `closure`
-    fractions: [0.33]
     noise: [0.05]
   bands:                    # Fig. 12
     H:

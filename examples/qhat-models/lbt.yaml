@@ -66,6 +66,8 @@ closure:                    # Figs. 3-5
   n_pc: [1, 2, 3, 4, 5]
   groups: all               # also gives the posteriors from RHIC alone and the LHC alone
 
+labels: {E: $p$ (GeV), T: $T$ (GeV)}
+
 analyses:
   variants: {lengths: [0.1, 0.4]}
   bands:                    # Figs. 10, 13 and 16

@@ -65,6 +65,8 @@ closure:                    # Figs. 3-5
   n_pc: [1, 2, 3, 4, 5]
   groups: all               # also gives the posteriors from RHIC alone and the LHC alone
 
+labels: {E: $p$ (GeV), T: $T$ (GeV), Q: $Q$ (GeV)}
+
 analyses:
   variants: {lengths: [0.1, 0.4]}
   bands:                    # Figs. 10, 13 and 16
@@ -87,5 +89,5 @@ analyses:
       x: T
       range: [0.16, 0.8]
       at: {E: 100, Q: 10}
-      label: '$\hat{q}/T^3$ at $Q$ = 10 GeV'
+      label: '$\hat{q}/T^3$'
       x_label: $T$ (GeV)
