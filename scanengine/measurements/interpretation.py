@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from scanengine.arrays import Bools
+from scanengine.arrays import Bools, Ints
 from scanengine.errors import suggest
 from scanengine.formats.series import Series
 from scanengine.formats.text import quoted
-from scanengine.measurements import composition, labels, magnitudes, remarks, stated, totals
+from scanengine.measurements import blanks, composition, labels, magnitudes, remarks, stated, totals
 from scanengine.measurements.columns import Column, gather, lone_number, matching, may_be_no_error
 from scanengine.measurements.entry import ObservableEntry
 from scanengine.measurements.questions import Question, as_yaml, setting, treatments
@@ -32,13 +32,14 @@ class Interpretation:
     """The sources of `series`, from the file called `file`. Only the rows `used` are judged.
 
     `faults` has, by row, what is wrong with a source that is not ignored, and `lines` has the line
-    of such a source if it is not that of the row.
+    of such a source if it is not that of the row. `kept` are the rows of `data_rows`.
     """
 
     entry: ObservableEntry
     file: str
     series: Series
     used: Bools
+    kept: Ints
     questions: list[Question] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     faults: dict[int, tuple[str, str]] = field(default_factory=dict)
@@ -49,9 +50,12 @@ class Interpretation:
         columns = gather(self.series, self.entry.settings.errors)
         said, unsized = stated.read(self.series)
         names = [(c.name, *c.labels) for c in columns] + [(s.label,) for s in said]
-        chosen, added = self._settings([*names, (remarks.KEY,)], len(columns))
+        chosen, added = self._settings([*names, (remarks.KEY,), (blanks.KEY,)], len(columns))
+        blanks_are_settled = chosen.pop().treatment == "ignore"
         remarks_are_settled = chosen.pop().treatment == "ignore"
         listed = [self._source(c, own, columns) for c, own in zip(columns, chosen, strict=False)]
+        counted = [c for c, s in zip(columns, listed, strict=True) if s.treatment != "ignore"]
+        self._judge_blanks(counted, blanks_are_settled)
         self._ask_about_sizes(columns, listed, chosen)
         value, parts = self.series.value, self._parts(names[: len(columns)], chosen)
         resolved = totals.resolve(listed, parts, self.used, self.questions)
@@ -71,6 +75,20 @@ class Interpretation:
             ]
             self.questions += remarks.ask(unsized, resolved, bare, self.series)
         return resolved
+
+    def _judge_blanks(self, columns: Sequence[Column], are_settled: bool) -> None:
+        """Ask about rows without any systematic error. A plain table may leave no other blank."""
+        blank, matrix = blanks.find(self.series, columns, self.file), self.entry.settings.covariance
+        is_replaced = matrix is not None and not matrix.replaces
+        if (blank & self.used).any() and not (are_settled or is_replaced):
+            self.questions.append(blanks.ask(blank & self.used, self.kept))
+        fix = "Give the uncertainty, or 0 if it does not apply to this bin."
+        for column in (c for c in columns if c.form in ("plain", "jetscape")):
+            is_empty = np.isnan(column.plus) & np.isnan(column.minus) & ~blank
+            for row in np.flatnonzero(is_empty).tolist():
+                if row not in self.faults:
+                    self.faults[row] = f"this row has a value but no {quoted(column.name)}", fix
+                    self.lines |= {row: column.line} if column.line else {}
 
     def _is_asked(self, label: str) -> bool:
         lines = (line for question in self.questions for line in question.readings.values())
@@ -188,10 +206,6 @@ class Interpretation:
 
     def _note_faults(self, column: Column, given_as: GivenAs) -> None:
         name, faults = quoted(column.name), dict(column.faults)
-        if column.form in ("plain", "jetscape"):
-            for row in np.flatnonzero(np.isnan(column.plus) & np.isnan(column.minus)).tolist():
-                fix = "Give the uncertainty, or 0 if it does not apply to this bin."
-                faults.setdefault(row, (f"this row has a value but no {name}", fix))
         for row in np.flatnonzero(np.fmax(abs(column.plus), abs(column.minus)) > 1e150).tolist():
             faults[row] = "a value or uncertainty is infinite, or nearly", "Mend the row."
         for row in np.flatnonzero(column.plus < 0).tolist() if given_as == "variance" else ():

@@ -67,7 +67,7 @@ def to_dataset(entry: ObservableEntry, series: Series, path: Path, origin: str) 
     axis = _choose_axis(path, series, settings.data.x if settings.data else None)
     rows = entry.rows("data_rows", len(series.value), path)
     series, used, warnings = screen(path, series, axis, rows, settings.x_range, entry.has_matrix)
-    reading = Interpretation(entry, path.name, series, used)
+    reading = Interpretation(entry, path.name, series, used, rows)
     with np.errstate(over="ignore", invalid="ignore"):  # A row that is left out may hold anything.
         sources = reading.sources()
     lines = [reading.lines.get(row, line) for row, line in enumerate(series.lines)]

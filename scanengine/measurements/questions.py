@@ -8,10 +8,14 @@ from scanengine.errors import InputError
 
 
 class Question(NamedTuple):
-    """`readings` has the entries of `errors` for each meaning that the table could have."""
+    """`readings` has the entries of `errors` for each meaning that the table could have.
+
+    `way_out` is a whole line of the study that avoids the question.
+    """
 
     found: str
     readings: dict[str, str]
+    way_out: str = ""
 
 
 def setting(label: str, value: str) -> str:
@@ -47,6 +51,7 @@ def refusal(
         if number:
             lines.append(f"Also, {question.found}. Add one of these to the same `errors`:")
         lines += [f"    errors: {{{entry}}}  # {why}" for why, entry in question.readings.items()]
+        lines += [f"    {question.way_out}"] if question.way_out else []
     if has_answers:  # A line that replaced an earlier answer would bring back its question.
         lines.append(
             "Keep what `errors` says already. Two answers on one label join, as in "
