@@ -29,6 +29,10 @@ _OF_GLOBAL = re.compile(
     r"(?:incl(?! in)|due to|\w+ from)(?!.* (is|are|not?|excl|extra|but|with|be|being|\w*corr) )(.*)"
 )
 _IN_ORDER = re.compile(r"first sys (\w*corr) (?:sys )?second (?:sys )?(\w*corr)(?: sys)?")
+_BY_PLACE = re.compile(
+    r"(first|second) sys (?:describes )?(?:(not fullcorr)|(?:a )?(?:norm|global) fullcorr)"
+    r"(?: across(?: all)?)?"
+)
 _LINKS = spell("the is are error and that which one to other points bins between ptp")
 
 
@@ -66,6 +70,10 @@ def read_order(remark: Sentence, sources: list[UncertaintySource]) -> bool:
 def _is_accounted(
     remark: Sentence, sources: Sequence[UncertaintySource], bare: bool, series: Series
 ) -> bool:
+    if placed := _BY_PLACE.fullmatch(" ".join(w for w in remark.words if w not in _LINKS)):
+        found = [s.treatment for s in sources if labels.words(s.label) != ("stat",)]
+        wanted = "length" if placed[2] else "full"
+        return len(found) == 2 and found[placed[1] == "second"] == wanted
     listed = {word for source in sources for word in spell(source.label)}
     told = _OF_GLOBAL.match(" ".join(remark.words) + " ")
     if told and listed & {"global", "norm", "c"}:

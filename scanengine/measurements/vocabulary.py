@@ -29,8 +29,11 @@ _TERMS = {
     r"|scale dependence",
     "scale": r"scal(e|ing)( factor)?",
     "lumi": r"lumi\w*",
-    "taa": r"t ?(aa|ab|pa|da|p ?pb|pb ?pb|au ?au|d ?au)|n ?(coll|bin)|glauber"
-    r"|binary collisions|nuclear (overlap|thickness)",
+    "taa": r"t ?(aa|ab|pa|da|(p|d|pb|au|cu|xe) ?(pb|au|cu|xe))|n ?(coll|bin)|binary collisions"
+    r"|glauber(( model)? calculations?(?! (band|curve)))?|nuclear (overlap|thickness)"
+    r"|(overlap|thickness) functions?",
+    "nonflow": r"non flow",
+    "occupancy": r"occ",
     "br": r"branching( (ratio|fraction)s?)?|br",
     "beam": r"beam( energy| polari\w+)?|polari[sz]ation(?= (error|unc))",
     "fd": r"feed ?down",
@@ -68,9 +71,10 @@ CAUSES = _set("""
     composition contamination correction corrections cut cuts detector eff efficiencies efficiency
     extraction extrapolation fake fakes fd fit fits fitting fragmentation fsr generator
     hadronisation hadronization id identification isolation isr jec jer jes jet jets matching
-    material mc mcstat method model nonflow np pdf pid pile pileup prior purity qcd radiation reco
-    reconstruction regularisation regularization resolution response secondaries selection shape
-    signal state subtraction tagging track tracking trigger ue unfold unfolding vertex yield
+    material mc mcstat method model nonflow np occupancy pdf pid pile pileup prior purity qcd
+    radiation reco reconstruction regularisation regularization resolution response secondaries
+    selection shape signal state subtraction tagging track tracking trigger ue unfold unfolding
+    vertex yield
 """)
 # What a label may say besides: the collision system, the value, x, and how terms are joined.
 NEUTRAL = _set("""
@@ -98,24 +102,25 @@ CAPTION = FILLER | _set("""
     follows for found function generally give given gives giving gray green grey grouped has hatched
     have height here hidden hollow horizontal horizontally how however if illustrate illustrated
     illustrates indicate indicated indicates indicating individual inner inset integrated interval
-    intervals into is it its itself just kinematic labeled labelled larger largest last latter left
-    legend less lie light line lines list listed lists lower magenta main mainly mark marked marker
-    markers may measured measurement measurements most mostly much near negligible next note now
-    numbers obscured obtained often one ones only open or orange order other others otherwise our
-    out outer outlined panel panels paper parentheses part partially partly parts per placed plot
-    plots plotted point points possible precision present presented primarily provided publication
-    published pure purely purple quantities quantity quote quoted read rectangle rectangles
-    rectangular red refer refers reflect reflects region regions relevant report reported represent
-    represented representing represents respective respectively result results right rms rounded row
-    rows second section see seen separate separated separately set shade shaded shading shadow
-    shadowed shadows show showing shown shows significant similar similarly since sizable size sizes
-    slightly small smaller so solid some sometimes source sources span spans split squares stand
-    stands summarised summarized supplemental surrounding symbol symbols symmetric symmetrised
-    symmetrized table tables tabulated take taken takes text than that their them then there
-    therefore these they thick thickness thin third this those three thus tick ticks together too
-    top transparent two type typical typically under unity unless upper upward used usually value
-    values variation variations varies various vary vertical very via visibility visible was we well
-    were when where whereas which while whiskers whose width will with within would yellow zero
+    intervals into is it its itself just kinematic label labeled labelled larger largest last latter
+    left legend less lie light line lines list listed lists lower magenta main mainly mark marked
+    marker markers may measured measurement measurements most mostly much near negligible next note
+    now numbers obscured obtained often one ones only open or orange order other others otherwise
+    our out outer outlined panel panels paper parentheses part partially partly parts per placed
+    plot plots plotted point points possible precision present presented primarily provided
+    publication published pure purely purple quantities quantity quote quoted read rectangle
+    rectangles rectangular red refer refers reflect reflects region regions relevant report reported
+    represent represented representing represents respective respectively result results right rms
+    rounded row rows second section see seen separate separated separately set shade shaded shading
+    shadow shadowed shadows show showing shown shows significant similar similarly since sizable
+    size sizes slightly small smaller so solid some sometimes source sources span spans split
+    squares stand stands summarised summarized supplemental surrounding symbol symbols symmetric
+    symmetrised symmetrized table tables tabulated take taken takes text than that their them then
+    there therefore these they thick thickness thin third this those three thus tick ticks together
+    too top transparent two type typical typically under unity unless upper upward used usually
+    value values variation variations varies various vary vertical very via visibility visible was
+    we well were when where whereas which while whiskers whose width will with within would yellow
+    zero
 """)
 NAMED_FRACTION = r"^[a-z]+(?: [a-z]+)? ?[ :=] ?(0?\.[0-2]\d*)\.?$"  # as in the comment 'lumi: 0.05'
 TERMS = frozenset(_TERMS)

@@ -385,3 +385,47 @@ def test_the_comment_of_a_record_is_searched_for_a_global_uncertainty(measure, t
     assert_allclose(ask("Within uncertainties, v2 is 0.1 +- 0.01 (stat) or 5%.", {}), STAT)
     found = readings(lambda own: ask("All data have a 4% normalisation error.", own))
     assert_allclose(found, [STAT + full(0.04 * Y), STAT])
+
+
+@pytest.mark.parametrize("cause", ["T_pPb", "T_pA", "T_AB", "T_pAu", "T_XeXe", "overlap function"])
+def test_the_nuclear_overlap_is_global_however_spelt(covariance, cause):
+    assert_allclose(covariance({cause: "4%"}), STAT + full(0.04 * Y))
+    words = f"A 4% uncertainty from the Glauber calculation of {cause} is not included."
+    assert_allclose(covariance({}, description=words), STAT + full(0.04 * Y))
+    for other in (words.replace("A 4%", "An uncorrelated 4%"), words.replace("Glauber", "NLO")):
+        with pytest.raises(InputError, match="Paste the line"):
+            covariance({}, description=other)
+
+
+@pytest.mark.parametrize("cause", ["non-flow", "Non flow", "occ.", "occupancy"])
+def test_causes_of_a_systematic_error_in_heavy_ion_tables(covariance, cause):
+    assert_allclose(covariance({cause: 0.03}), STAT + smooth(0.03))
+    with pytest.raises(InputError, match="Paste the line"):
+        covariance({"sys": 0.03}, description=f"The {cause} uncertainty is not included.")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The first systematic error is not fully correlated between bins.",
+        "The second systematic error is a global error, fully correlated across all bins.",
+    ],
+)
+def test_a_remark_on_the_first_or_second_error_must_agree_with_its_label(covariance, words):
+    found = covariance({"sys": 0.03, "norm": "4%"}, description=words)
+    assert_allclose(found, STAT + smooth(0.03) + full(0.04 * Y))
+    for errors in ({"norm": "4%", "sys": 0.03}, {"sys": 0.03}):
+        with pytest.raises(InputError, match="do not account for"):
+            covariance(errors, description=words)
+    with pytest.raises(InputError, match="do not account for"):
+        covariance({"sys": 0.03, "norm": "4%"}, description=f"{words[:-1]}, and is not listed.")
+
+
+def test_a_remark_may_explain_a_label(measure, covariance):
+    words = (
+        "The label 'uncorr' denotes the point-to-point error, which includes statistical errors."
+    )
+    found = measure(as_yaml({"uncorr": 0.01}, description=words), name="t.yaml").covariance
+    assert_allclose(found, STAT)
+    with pytest.raises(InputError, match="do not account for"):
+        covariance({"uncorr": 0.03}, description=words)
