@@ -16,6 +16,7 @@ import numpy as np
 import xarray as xr
 import yaml
 
+from scanengine import load_emulator
 from scanengine.formats import yaml_loader
 from timing import SCAN, reference_data
 from validation.generator_direct import offline_hepdata
@@ -56,6 +57,19 @@ def show_posterior(store):
     show("Posterior", posterior.quantile([0.05, 0.5, 0.95], ("chain", "draw")).T)
     large = float((posterior.sel(parameter="Q_s") > 2.75).mean())
     print(f"The upper half of Q_s's range holds {large:.2f} of it.")
+    quantiles = store["variants/quantiles"].sel(probability=[0.05, 0.5, 0.95])
+    for name in ("alpha_s", "Q_s"):
+        show(f"{name} in each variant", quantiles.sel(quantity=name))
+
+
+def show_distances(store, path):
+    """Compare with the data at the point where JETSCAPE describes them."""
+    data = store["measurements"].to_dataset()
+    distance = abs(load_emulator(path).predict([[0.3, 2, 10, 100]])[0] - data["value"])
+    show(
+        "Mean distance from the data at 0.3, 2, 10, 100",
+        distance.groupby(data["observable"]).mean(),
+    )
 
 
 def with_default_emulator(study):
@@ -67,6 +81,7 @@ def with_default_emulator(study):
     shutil.rmtree(store := study.with_name("default.zarr"), ignore_errors=True)
     shutil.copytree(study.with_name("delta-2023.zarr"), store)
     subprocess.run([*SCAN, "submit", other], check=True)
+    subprocess.run([*SCAN, "report", other, "--output", other.with_suffix("")], check=True)
     return xr.open_datatree(store, engine="zarr")
 
 
@@ -85,9 +100,6 @@ def findings(store, seconds):
     print(noise.median().groupby(predictions["observable"].values).median().round(3).to_string())
 
     show_posterior(store)
-    quantiles = store["variants/quantiles"].sel(probability=[0.05, 0.5, 0.95])
-    for name in ("alpha_s", "Q_s"):
-        show(f"{name} in each variant", quantiles.sel(quantity=name))
     show("Fit", store["tension"].to_dataset()[["bins", "chi2", "p_value"]])
 
     delta = closure["mean_delta"]
@@ -110,7 +122,8 @@ def main(folder, batches=8, conventions="jetscape"):
     subprocess.run([*SCAN, "report", study, "--output", folder / "report"], check=True)
     findings(xr.open_datatree(folder / "delta-2023.zarr", engine="zarr"), seconds)
     print("\nWith the default emulator")
-    show_posterior(with_default_emulator(study))
+    show_posterior(default := with_default_emulator(study))
+    show_distances(default, folder / "default.zarr")
 
 
 if __name__ == "__main__":
