@@ -85,6 +85,7 @@ class Uncertainty:
     faults: Faults = field(default_factory=dict)
     line: int | None = None  # where it stands, if that is not beside the values
     has_signs: bool = False  # Cells that cannot be read look like shifts, as '+0.1 -0.2' does.
+    absent: frozenset[int] = frozenset()  # These rows do not list it, and hold 0.
 
     @classmethod
     def parse(

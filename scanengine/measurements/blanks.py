@@ -37,8 +37,7 @@ def _is_written(error: Uncertainty, suffix: str) -> Bools:
     if suffix == ".root":  # A histogram has 0 for both.
         return np.zeros(len(error.plus), dtype=bool)
     is_written = ~(np.isnan(error.plus) & np.isnan(error.minus))
-    if suffix in (".yaml", ".yml"):  # An absent error is read as +0 twice, a written as +0 and -0.
-        is_written &= np.signbit(error.plus) | np.signbit(error.minus) | (error.plus != error.minus)
+    is_written[list(error.absent)] = False
     return np.asarray(is_written)
 
 

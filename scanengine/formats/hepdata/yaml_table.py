@@ -90,14 +90,18 @@ def _series(node: Node, axes: tuple[IndependentVariable, ...]) -> Series:
     points = [_entries(row, {"value"}, {"value", "errors"}) for row in rows]
     value, text = parse_values([as_text(point["value"]) for point in points])
     cells: dict[str, tuple[list[str], list[str]]] = {}
+    absent: dict[str, set[int]] = {}
     for i, point in enumerate(points):
         errors = list(map(_error, as_list(point.get("errors"))))
         for label, (_, up, down) in zip(distinct([e[0] for e in errors]), errors, strict=True):
             if label not in cells:
                 cells[label] = ["0"] * len(points), ["0"] * len(points)
+                absent[label] = set(range(len(points)))
+            absent[label].remove(i)
             cells[label][0][i], cells[label][1][i] = up, down
     uncertainties = tuple(
-        Uncertainty.parse(k, *sides, value, "hepdata") for k, sides in cells.items()
+        replace(Uncertainty.parse(k, *sides, value, "hepdata"), absent=frozenset(absent[k]))
+        for k, sides in cells.items()
     )
     notes = map(as_mapping, as_list(variable.get("qualifiers")))
     qualifiers = tuple((_title(note), as_text(note.get("value"))) for note in notes)
