@@ -54,6 +54,7 @@ class Generator:
     def __init__(self, python, **settings):
         study = yaml.safe_load(STUDY.read_text())
         observables = study["observables"]
+        del observables["atlas_jets"]["errors"]  # which the release cannot read, and nothing needs
         simulator = {"kind": "jets", "medium": {"count": MEDIA}} | settings
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._child = subprocess.Popen([python, "-I", __file__, "serve"], **pipes)

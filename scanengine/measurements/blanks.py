@@ -17,6 +17,8 @@ KEY = "blanks"
 
 def find(series: Series, columns: Sequence[Column], file: str) -> Bools:
     """Mark the rows in which, of all `columns`, only the statistical error is given."""
+    if all((abs(error.plus) > 0).all() for error in series.errors):
+        return np.zeros(len(series.value), dtype=bool)
     stat = [c for c in columns if {"stat", "sys"} & {*labels.words(c.name)} == {"stat"}]
     holders = ("statistical", "unspecified", "total")
     stat = stat or [c for c in columns if labels.kind_of(c.name) in holders][:1]

@@ -128,15 +128,16 @@ def _comment(text: str, job: _JobState) -> tuple[int, float, float] | None:
     """Read a comment line. Of an event's header, return the particle count, weight and plane."""
     content, _, legend = text.lstrip()[1:].partition("|")
     words = content.split()
-    if len(words) > 2 and (oldest := _OLDEST.fullmatch(words[1])):
+    if len(words) > 2 and words[0] != "Event" and (oldest := _OLDEST.fullmatch(words[1])):
         words = ["Event", oldest[1], "N_hadrons", words[2], "EPangle", words[0]]
-    keys = dict(zip(words[::2], words[1::2], strict=False))
-    is_header = words[:1] == ["Event"] and keys.get("Event", "").isdigit()
-    is_first = words[:1] == ["JETSCAPE_FINAL_STATE"]
+    pairs, first = iter(words), words[0] if words else ""
+    keys = dict(zip(pairs, pairs))  # noqa: B905 - a keyword would slow every event
+    is_header = first == "Event" and keys.get("Event", "").isdigit()
+    is_first = first == "JETSCAPE_FINAL_STATE"
     job.has_trailer |= is_first
     if legend and (is_header or is_first) and legend.lower().split()[:7] != _LEGEND:
         raise ValueError("does not list the columns N, pid, status, E, Px, Py, Pz")
-    if words[:1] == ["sigmaGen"]:
+    if first == "sigmaGen":
         if "sigmaErr" not in words:
             raise ValueError("is cut short")
         job.cross_section = finite(keys["sigmaGen"])
@@ -145,7 +146,7 @@ def _comment(text: str, job: _JobState) -> tuple[int, float, float] | None:
     if not (count := keys.get("N_hadrons") or keys.get("N_partons") or "").isdigit():
         raise ValueError("gives no number of particles")
     job.begin(int(keys["Event"]), weight := finite(keys.get("weight", "1")))
-    plane = finite(keys.get("EPangle", "0"))
+    plane = finite(keys["EPangle"]) if "EPangle" in keys else 0.0
     return int(count), weight, plane if plane > _NO_PLANE else 0.0
 
 

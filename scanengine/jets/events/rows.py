@@ -93,10 +93,13 @@ def _sign(text: Ints, at: np.uint64) -> tuple[int, np.uint64]:
 @inlined
 def _digits(text: Ints, at: np.uint64, value: int) -> tuple[int, np.uint64, int]:
     """Append digits to a value. Return it, their end, and how many were too many to keep."""
-    while np.uint8(text[at] - _ZERO) < 10 and value < _FULL:
+    end, total = at, value
+    while np.uint8(text[end] - _ZERO) < 10:
+        total = 10 * total + (text[end] - _ZERO)
+        end += _ONE
+    if value < 10**7 and end - at <= 10:  # As nearly always, nothing can have overflowed.
+        return total, end, 0
+    while at < end and value < _FULL:
         value = 10 * value + (text[at] - _ZERO)
         at += _ONE
-    kept = at
-    while np.uint8(text[at] - _ZERO) < 10:
-        at += _ONE
-    return value, at, int(np.int64(at - kept))
+    return value, end, int(np.int64(end - at))
