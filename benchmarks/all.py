@@ -1,4 +1,4 @@
-"""`make bench`: every speed figure of docs/performance.md beside its target, in about an hour.
+"""`make bench`: every speed figure of docs/performance.md beside its target, in 20 minutes or so.
 
 python benchmarks/all.py PYTHON TREE [SCRIPT ...]
 
