@@ -7,7 +7,7 @@ REVISIONS = {
     "counting": 1,  # events/: the choice of particles, the histograms and their sums
     "jet finding": 1,  # events/: clustering, and the subtraction of holes
     "event files": 2,  # events/: the readers, and the pooling of jobs
-    "generator": 5,  # generator/, partons/, qhat.py, the brick and the vacuum
+    "generator": 6,  # generator/, partons/, qhat.py, the brick and the vacuum
     "other processes": 2,  # generator/: what the lines under `pythia` can add to hard QCD
     "jetscape conventions": 2,  # partons/jetscape/, and all else that only they use
     "hydro media": 1,  # medium/: the built-in hydrodynamics and its look-up

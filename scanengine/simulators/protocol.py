@@ -156,6 +156,11 @@ class Batch:
         """Return a new random generator, set by the study's seed and this batch's position."""
         return stream(self.study_seed, "batch", *self._cell, self.number)
 
+    def common_rng(self) -> np.random.Generator:
+        """Return a new random generator that this batch has in common with all design points."""
+        system, _, stratum = self._cell
+        return stream(self.study_seed, "common", system, stratum, self.number)
+
     @property
     def seed(self) -> int:
         """This seed for other programs, from 1 to 900 million, is unique in a point's stratum."""

@@ -39,10 +39,11 @@ _TRIED, _RADIATED, _WITH_MPI, _EVENT, _PARTON = 15.0, 55.0, 800.0, 130.0, 1.8
 
 
 class Runner:
-    """This runs batches. Only the media that it has read pass from one batch to the next."""
+    """This runs batches. Between them it keeps only media and shared scatterings, to save time."""
 
     def __init__(self) -> None:
         self._kept: dict[tuple[int, int, float, float], Place] = {}
+        self._shared_scatterings = hard.Remembered()
 
     def run(
         self,
@@ -68,21 +69,25 @@ class Runner:
         indices = media_of_events(batch, media.count if media else 1)
         analysis, weight, cost = EventCounter(setup.histograms, setup.keeps_events), 0.0, 0.0
         place = partial(self._place, batch.system, media, shared=shared)
+        shares = settings.share_scatterings and media is not None
+        common = batch.common_rng() if shares else rng
+        scatter = self._shared_scatterings.scatter if shares else hard.scatter
         for chunk in np.array_split(indices, -(-batch.events // _CHUNK)):
             # With streams of their own, neither path depends on whether the other is taken.
             of_triggers, of_whole = rng.spawn(2)
-            sample = hard.scatter(process, len(chunk), rng, importance.chance, (first, second))
+            of_hard, for_triggers, for_whole = common.spawn(3)
+            sample = scatter(process, len(chunk), of_hard, importance.chance, (first, second))
             events = hardest_first(sample.events) if settings.jetscape else sample.events
             weight += sample.weight
             cost += _TRIED * sample.tried + len(chunk) * (_WITH_MPI if settings.mpi else _RADIATED)
             showers = Showers(chunk, place, media, settings)
             if triggered:
                 triggers = Triggers(triggered, importance, showers, collision.sqrt_s, of_triggers)
-                analysis.add_weighted(triggers.count(events))
+                analysis.add_weighted(triggers.count(events, for_triggers))
                 cost += triggers.cost
             if whole or setup.keeps_events:
-                chosen, weights = importance.whole_events(events, of_whole)
-                vertices = showers.vertices(chosen, of_whole)
+                chosen, weights = importance.whole_events(events, for_whole)
+                vertices = showers.vertices(chosen, for_whole)
                 final = showers.evolve(pick(events, chosen, weights), chosen, vertices, of_whole)
                 hadrons, given = _hadronise(final.partons, whole, setup, settings, of_whole)
                 hadrons = replace(hadrons, plane=final.partons.plane)

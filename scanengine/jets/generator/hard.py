@@ -17,6 +17,7 @@ from scanengine.jets.generator.sampling import SOFTEST
 _REMNANT = 63  # PYTHIA's status of what is left of a beam
 _CALIBRATION = 20_000  # events for a cross section: 0.3%
 _LEAD = 100822080
+_MOST_REMEMBERED = 7_000_000  # partons, which take 300 MB
 
 # The chance of keeping a scattering, from its weight, pT-hat, and each product's code and eta.
 Chance = Callable[[float, float, int, float, int, float], float]
@@ -106,6 +107,23 @@ def scatter(
     status = np.zeros(wanted.sum())
     events = gather(event[rows][wanted], pid[wanted], status, momentum[wanted], weight)
     return Sample(events, veto.weight, veto.tried)
+
+
+class Remembered:
+    """This keeps the scatterings that design points share, so that a worker makes them once."""
+
+    def __init__(self) -> None:
+        self._samples, self._partons = dict[tuple[Process, int, int], Sample](), 0
+
+    def scatter(self, process: Process, count: int, rng: np.random.Generator, *more: Any) -> Sample:
+        """Return what `scatter` would. Within one study, the first three arguments decide that."""
+        if sample := self._samples.get(key := (process, count, int(rng.integers(2**63)))):
+            return sample
+        sample = scatter(process, count, rng, *more)
+        # Every point asks for all samples in turn, so one that made room would be missed next.
+        if self._partons < _MOST_REMEMBERED:
+            self._samples[key], self._partons = sample, self._partons + len(sample.events.pid)
+        return sample
 
 
 class _Veto(pythia.UserHooks):  # type: ignore[misc]

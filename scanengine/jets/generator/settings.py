@@ -22,7 +22,7 @@ _OUR_LINES = re.compile(
 )
 _CORNERS = 1024
 # Stores of 0.1 do not name these settings, so an identity leaves them out at their defaults.
-_NEWER = ("conventions", "virtuality_form", "c3")
+_NEWER = ("conventions", "virtuality_form", "c3", "share_scatterings")
 
 
 class GeneratorSettings(TransportSettings):
@@ -32,6 +32,7 @@ class GeneratorSettings(TransportSettings):
     hadronisation: Literal["strings", "independent", "folded"] = "strings"
     pt_hat: PtHat | None = None
     preselect: bool = True
+    share_scatterings: bool = False
     keep_events: bool = False
     isr: bool = True
     mpi: bool = False

@@ -52,22 +52,25 @@ class Triggers:
         listed = listed_species(histograms.values())
         self._hadroniser = Hadroniser(listed, settings.pythia, settings.jetscape)
 
-    def count(self, events: Events) -> Counts:
-        """Return the (event, bin) counts, summed over all weighted copies of each event."""
+    def count(self, events: Events, chooser: np.random.Generator) -> Counts:
+        """Return the (event, bin) counts, summed over all weighted copies of each event.
+
+        `chooser` picks the triggers and their vertices, which design points may share.
+        """
         coloured = is_coloured(events.pid)
-        counts = self._of_partons(events.select(np.flatnonzero(coloured)))
+        counts = self._of_partons(events.select(np.flatnonzero(coloured)), chooser)
         if coloured.all():
             return counts
         others = self._hadroniser.decay(events.select(np.flatnonzero(~coloured)), self._rng)
         direct = count(replace(others, plane=self._showers.planes()), self._histograms)
         return {name: counts[name] + events.weight[:, None] * direct[name] for name in counts}
 
-    def _of_partons(self, hard: Events) -> Counts:
-        weight, rng = hard.weight[hard.owners()], self._rng
+    def _of_partons(self, hard: Events, chooser: np.random.Generator) -> Counts:
+        weight = hard.weight[owner := hard.owners()]
         worth = worths(self._importance.radiated, hard.pid, *kinematics(hard.momentum))
-        trigger, weight = split(weight, weight * worth, rng)
-        scattering = hard.owners()[trigger]
-        vertices = self._showers.vertices(scattering, rng)
+        trigger, weight = split(weight, weight * worth, chooser)
+        scattering = owner[trigger]
+        vertices = self._showers.vertices(scattering, chooser)
         method = self._showers.settings.hadronisation
         share = _LEADING if method == "strings" else 0.0
         begun = self._evolve(singles(hard, trigger, weight), scattering, vertices, share)
