@@ -54,14 +54,14 @@ class Showers:
         scatterings: Ints,
         vertices: Floats,
         rng: np.random.Generator,
-        share: float = 0.0,
+        softest: Floats | float = 0.0,
     ) -> Showered:
         """Shower events, each of which holds some or all hard partons of its scattering.
 
-        Partons with less than `share` of their hard parton's pT wait for `resume`.
+        Partons below the pT that `softest` gives for their hard parton wait for `resume`.
         """
         hard = hard_partons(events.offsets, events.pid, events.momentum, vertices)
-        return self._develop(hard, events.offsets, events.weight, scatterings, rng, share)
+        return self._develop(hard, events.offsets, events.weight, scatterings, rng, softest)
 
     def resume(
         self,
@@ -83,12 +83,13 @@ class Showers:
         weight: Floats,
         scatterings: Ints,
         rng: np.random.Generator,
-        share: float,
+        softest: Floats | float,
     ) -> Showered:
         parts, plane, work = [], np.empty(len(weight)), 0
+        softest = np.broadcast_to(softest, len(given))
         for start, end, (medium, facts) in self._runs(scatterings):
-            own = given[offsets[start] : offsets[end]]
-            made, _, more = develop(own, medium, self.settings, rng, share)
+            own = slice(offsets[start], offsets[end])
+            made, _, more = develop(given[own], medium, self.settings, rng, softest[own])
             parts.append(made)
             plane[start:end], work = facts.get("plane", 0.0), work + more
         made = joined(parts)

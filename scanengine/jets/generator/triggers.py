@@ -67,13 +67,14 @@ class Triggers:
 
     def _of_partons(self, hard: Events, chooser: np.random.Generator) -> Counts:
         weight = hard.weight[owner := hard.owners()]
-        worth = worths(self._importance.radiated, hard.pid, *kinematics(hard.momentum))
+        pt, eta = kinematics(hard.momentum)
+        worth = worths(self._importance.radiated, hard.pid, pt, eta)
         trigger, weight = split(weight, weight * worth, chooser)
         scattering = owner[trigger]
         vertices = self._showers.vertices(scattering, chooser)
         method = self._showers.settings.hadronisation
-        share = _LEADING if method == "strings" else 0.0
-        begun = self._evolve(singles(hard, trigger, weight), scattering, vertices, share)
+        softest = _LEADING * pt[trigger] * (method == "strings")
+        begun = self._evolve(singles(hard, trigger, weight), scattering, vertices, softest)
         own = begun.partons
         if method == "folded":
             counts = {n: fold(own, h, self._hadroniser) for n, h in self._histograms.items()}
@@ -168,9 +169,9 @@ class Triggers:
         return gather(owner[order], pid, status, momentum, showers.weight), origin[order]
 
     def _evolve(
-        self, events: Events, scatterings: Ints, vertices: Floats, share: float = 0.0
+        self, events: Events, scatterings: Ints, vertices: Floats, softest: Floats | float = 0.0
     ) -> Showered:
-        final = self._showers.evolve(events, scatterings, vertices, self._rng, share)
+        final = self._showers.evolve(events, scatterings, vertices, self._rng, softest)
         self.cost += final.cost
         return final
 

@@ -106,20 +106,22 @@ def develop(
     medium: Medium,
     settings: TransportSettings,
     rng: np.random.Generator,
-    share: float = 0.0,
+    softest: Floats | float = 0.0,
 ) -> tuple[Records, Floats, int]:
     """Follow partons to their ends; return them with their offspring, `initial` and `work`.
 
-    A parton with less than `share` of its hard parton's pT is left waiting. Partons do not act on
+    A parton below the pT `softest` of its given ancestor is left waiting. Partons do not act on
     each other, so a later call can finish it, and the shower is then as if made in one go.
     """
+    softest = np.full(len(given), softest, float)
     initial, model = np.empty((len(given), 4)), build_model(settings)
     partons, path = np.empty(_ROWS, PARTON), np.empty(SEGMENTS, SEGMENT)
     kernel = _jetscape_kernel if settings.stepped else _kernel
     parts, done, work = [], 0, 0
     while done < len(given):
         state, tally = rng.bit_generator.state, np.zeros(1, TALLY)[0]
-        more = kernel(model, rng, partons, tally, path, medium, given[done:], initial[done:], share)
+        left = given[done:], initial[done:], softest[done:]
+        more = kernel(model, rng, partons, tally, path, medium, *left)
         if tally["count"] >= len(partons):
             if len(partons) >= _MOST_ROWS:
                 raise RunError("A shower has millions of partons. Is q-hat or the brick too large?")
@@ -193,7 +195,7 @@ def _kernel_for(begin: Callable[..., None], follow: Callable[..., None]) -> Call
         medium: Medium,
         given: Any,
         initial: Floats,
-        share: float,
+        softest: Floats,
     ) -> int:
         """Follow given partons until the array `partons` is half full, and return how many."""
         run = JetRun(model, rng, partons, tally, path)
@@ -203,7 +205,7 @@ def _kernel_for(begin: Callable[..., None], follow: Callable[..., None]) -> Call
                 return index
             partons[first], tally.count = given[index], first + 1
             parton = partons[first]
-            tally.softest = share * math.hypot(parton.px, parton.py)
+            tally.softest = softest[index]
             if parton.stage == NEW:
                 parton.stage = WAITING if _starts_a_shower(parton) else FINAL
                 restart_clock(parton)

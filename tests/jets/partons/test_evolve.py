@@ -55,7 +55,7 @@ def test_a_shower_that_waited_is_like_one_made_in_one_go(conventions):
     p, medium = np.tile([40.0, 40, 0, 0], (size, 1)), brick(0.25, 3, 0.6)
     hard = module.hard_partons(np.arange(size + 1), [21] * size, p, np.zeros((size, 2)))
     whole = module.develop(hard, medium, settings, rng)[0]
-    begun = module.develop(hard, medium, settings, rng, 0.2)[0]
+    begun = module.develop(hard, medium, settings, rng, 0.2 * np.hypot(hard["px"], hard["py"]))[0]
     resumed = module.develop(begun, medium, settings, rng)[0]
 
     def distances(partons):
