@@ -145,7 +145,7 @@ def _same_errors(*both: Results, with_reference: bool = True) -> bool:
         bins, covariance = measured["fitted"].values, measured["covariance"].values
         # The size of a bin's row stands for its correlations, whatever the order of the bins.
         parts = [covariance.diagonal(), np.sum(covariance**2, axis=1, where=bins)]
-        parts += [reference_error(results["predictions"])] * with_reference
+        parts += [*reference_error(results["predictions"])] * with_reference
         return np.array(parts)[:, bins]
 
     return all(map(_same_numbers, *map(numbers, both)))

@@ -21,7 +21,7 @@ from scanengine.figures.observables import (
 )
 from scanengine.figures.page import Models, Sections
 from scanengine.figures.results import Results
-from scanengine.inference.assembly import reference_error
+from scanengine.inference.assembly import CommonError, reference_error
 from scanengine.inference.context import Groups, on_worker
 from scanengine.inference.discrepancy import read_discrepancy
 from scanengine.inference.fit import Fit
@@ -53,25 +53,25 @@ class Predictive(Analysis):
 
 
 def predictive_bands(
-    emulator: Emulator, reference: Floats, unit: Floats, rng: np.random.Generator
+    emulator: Emulator, reference: CommonError, unit: Floats, rng: np.random.Generator
 ) -> dict[str, Floats]:
     """Return (bin, probability) quantiles at the draws, with and without the predictions' errors.
 
-    Those are the emulator's error, and the relative one of a `reference` that all points share.
+    Those are the emulator's error, and that of a `reference` or other noise that all points share.
     """
     latent, total, alone = emulator.latent(unit), [], []
     for start in range(0, len(emulator.mean), _BINS_AT_ONCE):
         bins = slice(start, start + _BINS_AT_ONCE)
         own = {name: getattr(emulator, name)[..., bins] for name in _BY_BIN}
         value, std = replace(emulator, **own).to_bins(*latent)
-        std = np.hypot(std, reference[bins] * value)
+        std = np.hypot(std, reference.relative[bins] * value + reference.absolute[bins])
         total.append(finite_quantiles(value + std * rng.standard_normal(value.shape)))
         alone.append(finite_quantiles(value))
     return {"quantiles": np.vstack(total), "parameter_quantiles": np.vstack(alone)}
 
 
 def _predict(
-    fit: Fit, reference: Floats, term: xr.Dataset | None, rng: np.random.Generator
+    fit: Fit, reference: CommonError, term: xr.Dataset | None, rng: np.random.Generator
 ) -> dict[str, Any]:
     arrays = predictive_bands(fit.emulator, reference, fit.unit, rng)
     central = np.array([np.median(fit.unit, axis=0), fit.mode])

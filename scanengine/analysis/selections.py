@@ -16,6 +16,7 @@ from scanengine.figures.chart import BLUE, ORANGE, Chart
 from scanengine.figures.observables import ERROR_BARS, RATIO, add_data, add_ratio, empty_panel
 from scanengine.figures.results import Results
 from scanengine.figures.table import Table
+from scanengine.inference.assembly import CommonError
 from scanengine.inference.problem import Problem
 from scanengine.inference.residuals import Residuals
 from scanengine.inputs import Inputs
@@ -84,7 +85,7 @@ def predictions(
     emulator: Emulator,
     unit: Floats,
     main: Bools,
-    reference: Floats,
+    reference: CommonError,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     """Predict every bin from a variant's draws, and judge the bins of `main` that it left out."""

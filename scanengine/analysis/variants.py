@@ -27,7 +27,7 @@ from scanengine.figures.page import (
 )
 from scanengine.figures.results import Results
 from scanengine.figures.table import Cell, Table
-from scanengine.inference.assembly import free_names, reference_error, without_points
+from scanengine.inference.assembly import CommonError, free_names, reference_error, without_points
 from scanengine.inference.calibration import calibrate
 from scanengine.inference.context import Context, Groups
 from scanengine.inference.discrepancy import discrepancy_term, read_discrepancy, with_discrepancy
@@ -204,7 +204,7 @@ def _selected(context: Context, fit: Fit, name: str, kind: str, bins: Bools) -> 
 def _sample(
     emulator: Emulator,
     main: Bools,
-    reference: Floats,
+    reference: CommonError,
     setting: Setting,
     sampler: SamplerSettings,
     free: list[str],

@@ -9,6 +9,8 @@ from scanengine.arrays import Floats, Ints
 from scanengine.spectra.columns import Columns
 from scanengine.study.space import Space
 
+PILOT_INDEX = 2**31  # No design point has the seeds of this index, or of a higher one.
+
 Position = tuple[int, int, int]  # A batch's point, stratum and number.
 
 

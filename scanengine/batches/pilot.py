@@ -6,14 +6,13 @@ import numpy as np
 
 from scanengine.arrays import Floats
 from scanengine.batches.dispatch import Dispatcher
-from scanengine.batches.messages import Point
+from scanengine.batches.messages import PILOT_INDEX, Point
 from scanengine.batches.queue import BatchQueue, MemoryTable
 from scanengine.errors import RunError
 from scanengine.spectra.allocation import allocate
 from scanengine.spectra.columns import COST, Columns
 from scanengine.spectra.merge import merge, stratum_variances
 
-PILOT_INDEX = 2**31  # No design point has the seeds of this index.
 PILOT_BATCHES = 4
 
 

@@ -53,6 +53,7 @@ def replay(
     stored: Callable[[Position], Floats],
     processors: Collection[str],
     begun: Bools | None = None,
+    shares_noise: bool = False,
 ) -> Iterator[BatchQueue]:
     """Yield queues to be run one after another, and raise `SimulatorChanged` on their results.
 
@@ -77,7 +78,7 @@ def replay(
         where = f"batch {batch} of point {point} of {queue.name}"
         raise SimulatorChanged(f"{where} was run again and gave other sums")
     if not all(_agree(first[p], old[p], _OTHER_ROUNDING) for p in first):
-        yield from _compare_within_errors(queue, stored, begun)
+        yield from _compare_within_errors(queue, stored, begun, shares_noise)
     if repeats:
         queue.processors.add("another")  # The stored batches will not repeat here next time either.
 
@@ -112,10 +113,11 @@ def differ(stored: Floats, new: Floats) -> bool:
 
 
 def _compare_within_errors(
-    queue: BatchQueue, stored: Callable[[Position], Floats], begun: Bools | None
+    queue: BatchQueue, stored: Callable[[Position], Floats], begun: Bools | None, shares_noise: bool
 ) -> Iterator[BatchQueue]:
     """Run batches with unused seeds at the points and strata of stored ones."""
-    picks = _spread(queue.done if begun is None else begun, _PLACES)
+    done = queue.done if begun is None else begun
+    picks = _spread(_at_one_point(done) if shares_noise else done, _PLACES)
     unused = queue.done.shape[2]
     each = -(-_NEW_BATCHES // len(picks))
     beside = {
@@ -148,6 +150,12 @@ def pick_replays(done: Bools, points: Sequence[Point]) -> list[Position]:
             if not (own := names((point, stratum, batch))) <= seen:
                 picks, seen = [*picks, (point, stratum, batch)], seen | own
     return picks
+
+
+def _at_one_point(done: Bools) -> Bools:
+    """Keep each batch of a stratum at one point alone, since `differ` needs independent places."""
+    order = np.random.default_rng(0).random(done.shape) * done
+    return np.asarray(done & (order == order.max(axis=0)))
 
 
 def _spread(done: Bools, count: int) -> list[Position]:

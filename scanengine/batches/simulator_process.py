@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from scanengine.batches.block import EXPLAINED, reason, run_block
-from scanengine.batches.messages import BatchGroup, Position, SimulatorStart
+from scanengine.batches.messages import PILOT_INDEX, BatchGroup, Position, SimulatorStart
 from scanengine.seeds import stream
 from scanengine.simulators.protocol import Arrays, Batch, Loader, Simulator, System
 from scanengine.simulators.python import PythonFunction
@@ -36,7 +36,7 @@ def serve(connection: Connection) -> None:
     os.chdir(start.folder)
     simulator: Simulator = pickle.loads(start.simulator)
     simulator.warm_up()
-    loaders = [_loader(start.store, system) for system in simulator.systems()]
+    systems = [(system, _loader(start.store, system)) for system in simulator.systems()]
     connection.send(None)
     while True:
         group: BatchGroup = connection.recv()
@@ -49,7 +49,7 @@ def serve(connection: Connection) -> None:
             os.ftruncate(1, 0)  # Each batch starts with an empty log.
             begun = time.perf_counter()
             try:
-                row, columns, kept = _run(simulator, loaders[group.system], start, group, position)
+                row, columns, kept = _run(simulator, *systems[group.system], start, group, position)
             except Exception as error:
                 if not isinstance(error, EXPLAINED):
                     traceback.print_exc()
@@ -63,6 +63,7 @@ def serve(connection: Connection) -> None:
 
 def _run(
     simulator: Simulator,
+    system: System,
     loader: Loader,
     start: SimulatorStart,
     group: BatchGroup,
@@ -80,7 +81,9 @@ def _run(
         return {name: np.asarray(array, dtype=np.float32) for name, array in arrays}, None, b""
     events = group.events[stratum]
     place = group.system, point.index, stratum, number
-    batch = Batch(start.seed, *place, events, point.params, seed_index)
+    # A pilot decides how many events are kept, so it must have none of them.
+    shares_noise = system.shares_noise and point.index < PILOT_INDEX
+    batch = Batch(start.seed, *place, events, point.params, seed_index, shares_noise)
     sums = simulator.run(batch, loader)
     if group.columns:
         return group.columns.pack(sums).tobytes(), None, sums.kept

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from scanengine.arrays import Floats, Ints
+from scanengine.arrays import Bools, Floats, Ints
 from scanengine.columns import ArrayError, by_name
 from scanengine.emulation.emulator import Emulator, fit_emulator
 from scanengine.emulation.gp.kernels import AVERAGE
@@ -42,8 +42,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         emulator_: The fitted emulator, which works in the design's unit cube.
         feature_names_in_: The names of the parameters, in the study's order.
         n_features_in_: Their number.
-        reference_: The relative covariance of a reference that all points share, or None. It is
-            only the diagonal if the bins are independent. The predicted errors include it.
+        reference_: The relative covariance of a reference and of other noise that all points
+            share, or None. It is only the diagonal if the bins are independent. The predicted
+            errors include it.
+        is_absolute_: Marks the bins in which that covariance is absolute.
     """
 
     def __init__(
@@ -70,6 +72,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         attributes: Mapping[Any, Any],
         emulator: Emulator,
         reference: Floats | None = None,
+        is_absolute: Bools | bool = False,
     ) -> Self:
         """Wrap a store's emulator, with the settings that the `attributes` of its group name."""
         blocks = (
@@ -78,7 +81,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         n_pc = None if attributes.get("n_pc_is_open") else emulator.n_pc
         choices = n_pc, attributes.get("transform", "none"), blocks, attributes.get("seed", 0)
         return cls(space, emulator.method, emulator.kernel, *choices).adopt(
-            emulator, False, reference
+            emulator, False, reference, is_absolute
         )
 
     @property
@@ -88,10 +91,15 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         return self.emulator_
 
     def adopt(
-        self, emulator: Emulator, flat: bool = False, reference: Floats | None = None
+        self,
+        emulator: Emulator,
+        flat: bool = False,
+        reference: Floats | None = None,
+        is_absolute: Bools | bool = False,
     ) -> Self:
         """Take a fitted emulator. If `flat`, it has one bin, and predictions lack that axis."""
         self.emulator_, self._flat, self.reference_ = emulator, flat, reference
+        self.is_absolute_ = is_absolute
         self.feature_names_in_ = np.array(self.space.names, dtype=object)
         self.n_features_in_ = len(self.space.names)
         return self
@@ -143,12 +151,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         if return_cov:
             spread = emulator.covariance(unit)
         if (shared := self.reference_) is not None:
+            scale = np.where(self.is_absolute_, 1.0, value)
             if return_cov:
                 whole = shared if shared.ndim == 2 else np.diag(shared)
-                spread = spread + value[:, :, None] * whole * value[:, None]
+                spread = spread + scale[:, :, None] * whole * scale[:, None]
             else:
                 own = shared.diagonal() if shared.ndim == 2 else shared
-                spread = np.sqrt(spread**2 + own * value**2)
+                spread = np.sqrt(spread**2 + own * scale**2)
         if self._flat:
             value, spread = value.ravel(), spread.ravel()
         return (value, spread) if return_std or return_cov else value

@@ -2,16 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from scanengine.arrays import Floats
+from scanengine.arrays import Bools, Floats
 from scanengine.inference.context import Source
 from scanengine.inference.prior import Interval, Marginal, Normal, Prior, Whole
 from scanengine.inference.problem import Problem
 from scanengine.study.schema import Study
+
+
+class CommonError(NamedTuple):
+    """Holds each bin's error that all design points have in common. One of the two is zero."""
+
+    relative: Floats
+    absolute: Floats
 
 
 def read_prior(study: Study) -> Prior:
@@ -72,27 +79,38 @@ def free_names(study: Study, prior: Prior) -> list[str]:
 
 
 def reference_covariance(predictions: xr.Dataset) -> Floats | None:
-    """Return the relative covariance of the reference that all design points share, if any.
+    """Return the covariance that all design points share: a reference's, and any shared noise.
 
-    That of a declared reference is diagonal, and only its diagonal is returned.
+    It is relative, except in the `absolute_bins`. Where the store has no matrix, as for a declared
+    reference, only the diagonal is returned.
     """
     if "reference_covariance" in predictions:
         return np.asarray(np.nan_to_num(predictions["reference_covariance"].values))
-    return predictions["reference_error"].values ** 2 if "reference_error" in predictions else None
+    names = [name for name in ("reference_error", "shared_error") if name in predictions]
+    return predictions[names[0]].values ** 2 if names else None
 
 
-def reference_error(predictions: xr.Dataset) -> Floats:
-    """Return each bin's relative error from that reference, which is zero if there is none."""
+def absolute_bins(predictions: xr.Dataset) -> Bools:
+    """Mark the bins in which `reference_covariance` does not scale with the value."""
+    none = np.zeros(predictions.sizes["bin"], dtype=bool)
+    return np.asarray(predictions.get("shared_is_absolute", none))
+
+
+def reference_error(predictions: xr.Dataset) -> CommonError:
+    """Return each bin's error from `reference_covariance`, which is zero if there is none."""
     if (shared := reference_covariance(predictions)) is None:
-        return np.zeros(predictions.sizes["bin"])
-    return np.sqrt(shared.diagonal() if shared.ndim == 2 else shared)
+        shared = np.zeros(predictions.sizes["bin"])
+    size = np.sqrt(shared.diagonal() if shared.ndim == 2 else shared)
+    is_absolute = absolute_bins(predictions)
+    return CommonError(size * ~is_absolute, size * is_absolute)
 
 
 def _with_reference(covariance: Floats, data: Floats, predictions: xr.Dataset) -> Floats:
-    """Add the error of the reference that all design points share, scaled by the data."""
+    """Add the covariance that all design points share. Where it is relative, the data scale it."""
     if (shared := reference_covariance(predictions)) is None:
         return covariance
-    size, total = np.nan_to_num(data), shared if shared.ndim == 2 else np.diag(shared)
+    size = np.where(absolute_bins(predictions), np.isfinite(data), np.nan_to_num(data))
+    total = shared if shared.ndim == 2 else np.diag(shared)
     total *= size
     total *= size[:, None]
     return np.asarray(np.add(total, covariance, out=total))

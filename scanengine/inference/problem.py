@@ -39,7 +39,7 @@ class Problem:
     error: Floats  # (points, bins), NaN where unknown
     blocks: Ints  # (bins,) bins with one label share a basis
     data: Floats  # (bins,)
-    covariance: Floats  # (bins, bins) of the data and the pp reference; empty without data
+    covariance: Floats  # (bins, bins) of the data and what points share; empty without data
     fitted: Bools  # (bins,) the others are emulated but not compared with data
 
     def __getstate__(self) -> dict[str, Any]:

@@ -52,7 +52,8 @@ def add_batches(
     def replays(processors: Sequence[str]) -> Iterator[Replay]:
         for system, queue in zip(main.systems, stored, strict=True):
             begun = tables.simulated | queue.done if (tables := main.counted(system)) else None
-            yield replay(queue, partial(_stored_row, main, system, queue), processors, begun)
+            row = partial(_stored_row, main, system, queue)
+            yield replay(queue, row, processors, begun, system.shares_noise)
 
     def closing() -> Iterator[Replay]:
         seconds = sum(timing.total for queue in queues for timing in queue.timings)

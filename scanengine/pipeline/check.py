@@ -9,8 +9,8 @@ import numpy as np
 
 from scanengine.arrays import Floats
 from scanengine.batches.dispatch import Dispatcher
-from scanengine.batches.messages import Point
-from scanengine.batches.pilot import PILOT_INDEX, centre, pilot
+from scanengine.batches.messages import PILOT_INDEX, Point
+from scanengine.batches.pilot import centre, pilot
 from scanengine.batches.queue import BatchQueue
 from scanengine.cluster.cluster import Cluster
 from scanengine.inputs import Inputs, Simulation

@@ -39,6 +39,7 @@ def identity(inputs: Inputs) -> dict[str, Any]:
             record["sampling"]["optimise"] = origin.sampling.optimise
         record["systems"] = {
             f"{index} {system.name}": {"strata": system.strata, "observables": system.histograms}
+            | ({"shares_noise": True} if system.shares_noise else {})
             for index, system in zip(origin.seed_indices, systems, strict=True)
         }
         record |= {"ledger": origin.ledger} if origin.ledger else {}

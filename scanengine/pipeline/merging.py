@@ -8,13 +8,15 @@ import xarray as xr
 from scanengine.arrays import Floats
 from scanengine.inputs import check_bins
 from scanengine.pipeline.predictions import all_bins, select
+from scanengine.pipeline.shared_noise import split_of
 from scanengine.pipeline.stored_batches import StoredBatches
 from scanengine.simulators.bins import numbered
 from scanengine.simulators.protocol import Bins, Campaign, Prediction, System
-from scanengine.spectra.columns import EVENTS, Columns
-from scanengine.spectra.merge import merge, ratio
+from scanengine.spectra.columns import Columns
+from scanengine.spectra.merge import merge, missing_share, ratio
+from scanengine.spectra.sharing import Split, shared_size
 
-# Only a fit needs the covariance of the reference, so a large study without data has none.
+# Only a fit needs the covariance that all points share, so a large study without data has none.
 _MOST_BINS_OF_UNUSED_MATRIX = 2000
 
 
@@ -29,6 +31,7 @@ class Merged:
     events: Floats
     missing: Floats  # The share of batches that is missing, in the stratum that lacks most.
     covariance: Floats | None  # Only a reference has one.
+    split: Split | None = None  # Only a system whose points share noise has one.
 
 
 def merge_system(batches: StoredBatches, system: System, fraction: float = 1.0) -> Merged:
@@ -37,18 +40,20 @@ def merge_system(batches: StoredBatches, system: System, fraction: float = 1.0) 
     assert columns is not None
     inputs, bins = batches.run.inputs, batches.count_bins()
     check_bins(inputs, batches.shape(system)[0], bins)
-    has_matrix = is_reference and (bool(inputs.data) or bins <= _MOST_BINS_OF_UNUSED_MATRIX)
+    has_matrix = is_reference and _keeps_matrix(batches)
     count = max(1, round(fraction * batches.shape(system)[2]))
     spectra, missing = [], []
     for rows in batches.table(system, columns).points():
         spectra.append(merge(rows[:, :count], columns, covariance=has_matrix))
-        missing.append(np.isnan(rows[:, :count, EVENTS]).mean(axis=1).max())
+        missing.append(missing_share(rows[:, :count]))
         batches.run.progress.update()
     value, variance, events = (
         np.array([getattr(s, name) for s in spectra]) for name in ("value", "variance", "events")
     )
+    is_split = system.shares_noise and not is_reference
+    split = split_of(batches.run, system, columns) if is_split else None
     return Merged(
-        system, columns, value, variance, events, np.array(missing), spectra[0].covariance
+        system, columns, value, variance, events, np.array(missing), spectra[0].covariance, split
     )
 
 
@@ -94,10 +99,44 @@ def predictions_group(batches: StoredBatches, merged: dict[str, Merged]) -> xr.D
     table = all_bins(inputs, Campaign(batches.values, observables))
     table["events"] = ("point", np.sum([m.events for m in systems], axis=0))
     table["complete"] = ("point", sum(m.missing for m in merged.values()) == 0)
+    owners = [(name, owner[name]) for name in names]
     if any(m.covariance is not None for m in merged.values()):
-        covariance = _reference_covariance(merged, [(name, owner[name]) for name in names])
-        table["reference_covariance"] = (("bin", "bin_other"), covariance)
+        table["reference_covariance"] = (
+            ("bin", "bin_other"),
+            _reference_covariance(merged, owners),
+        )
+    if any(m.split for m in systems):
+        _take_out_shared_noise(table, owners, _keeps_matrix(batches))
     return select(table)
+
+
+def _keeps_matrix(batches: StoredBatches) -> bool:
+    return bool(batches.run.inputs.data) or batches.count_bins() <= _MOST_BINS_OF_UNUSED_MATRIX
+
+
+def _take_out_shared_noise(
+    table: xr.Dataset, owners: list[tuple[str, Merged]], has_matrix: bool
+) -> None:
+    """Leave each point's own noise in `error`, and put the rest where the references' noise is."""
+    sizes = [own.columns.histograms[name] for name, own in owners]
+    systems = np.repeat([own.system.name for _, own in owners], sizes)
+    is_ratio = np.repeat([bool(_reference(own, name)) for name, own in owners], sizes)
+    places = np.r_[tuple(own.columns.slices[name] for name, own in owners)]
+    splits = {own.system.name: own.split for _, own in owners if own.split}
+    fraction, error = np.ones(len(places)), table["error"].to_numpy()
+    for name, split in splits.items():
+        fraction[systems == name] = split.own[places[systems == name]]
+    size, is_absolute = shared_size(table["value"].to_numpy(), (1 - fraction) * error**2, is_ratio)
+    table["error"] = (("point", "bin"), np.sqrt(fraction) * error)
+    table["shared_error"], table["shared_is_absolute"] = ("bin", size), ("bin", is_absolute)
+    if has_matrix:
+        covariance = np.zeros((len(size), len(size)))
+        for name, split in splits.items():  # Different systems have nothing in common.
+            bins = systems == name
+            covariance[np.ix_(bins, bins)] = split.correlation[np.ix_(places[bins], places[bins])]
+        covariance *= np.outer(size, size)
+        covariance += np.asarray(table.get("reference_covariance", 0.0))
+        table["reference_covariance"] = (("bin", "bin_other"), covariance)
 
 
 def _reference_covariance(merged: dict[str, Merged], owners: list[tuple[str, Merged]]) -> Floats:

@@ -3,7 +3,7 @@
 from scanengine.emulation.regressor import Regressor
 from scanengine.emulation.regressor_by_value import RegressorByValue
 from scanengine.errors import InputError
-from scanengine.inference.assembly import reference_covariance
+from scanengine.inference.assembly import absolute_bins, reference_covariance
 from scanengine.inference.context import read_emulator
 from scanengine.study.categories import BY_VALUE, categories
 from scanengine.study.space import Space
@@ -21,11 +21,11 @@ def load_regressor(store: StorePath) -> Regressor:
     predictions = open_group(store, "predictions")
     if attributes(store)["stages"]["emulate"].get("revision", 1) < _COUNTS_SIMULATED_REFERENCE:
         predictions = predictions.drop_vars("reference_covariance", errors="ignore")
-    reference = reference_covariance(predictions)
+    shared = reference_covariance(predictions), absolute_bins(predictions)
 
     def load(group: str) -> Regressor:
         stored = load_groups(store, [group])[group]
-        return Regressor.stored(space, stored.attrs, read_emulator(stored), reference)
+        return Regressor.stored(space, stored.attrs, read_emulator(stored), *shared)
 
     if not space.levels:
         return load("emulator")

@@ -107,6 +107,8 @@ class System:
         counting: How its observables are counted, if they may change after a run.
         labels: For figures, each observable's `x_label`, its `y_label` and the `subject` of its
             title, as far as they are known.
+        shares_noise: Whether its design points take some of their random numbers from
+            `Batch.common_rng`. The engine then tells the shared noise from each point's own.
     """
 
     name: str
@@ -119,6 +121,7 @@ class System:
     forms: Mapping[str, Form] = field(default_factory=dict)
     counting: Counting | None = None
     labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    shares_noise: bool = False
 
     def form(self, observable: str) -> Form:
         return self.forms.get(observable, Form())
@@ -137,6 +140,8 @@ class Batch:
         events: How many events to generate.
         params: The value of each parameter. It is empty for a reference system.
         seed_index: Sets the seeds in the place of `system`, once a store's systems have changed.
+        shares_noise: Whether `common_rng` is the same at all points. The engine turns this off in
+            a pilot, and for a system that does not declare `shares_noise`.
     """
 
     study_seed: int
@@ -147,6 +152,7 @@ class Batch:
     events: int
     params: Mapping[str, Any]
     seed_index: int | None = None
+    shares_noise: bool = True
 
     @property
     def _cell(self) -> tuple[int, int, int]:
@@ -157,7 +163,13 @@ class Batch:
         return stream(self.study_seed, "batch", *self._cell, self.number)
 
     def common_rng(self) -> np.random.Generator:
-        """Return a new random generator that this batch has in common with all design points."""
+        """Return a new random generator that this batch has in common with all design points.
+
+        It is independent of `rng`. Without `System.shares_noise`, each point gets its own, because
+        the errors would otherwise be wrong.
+        """
+        if not self.shares_noise:
+            return stream(self.study_seed, "not common", *self._cell, self.number)
         system, _, stratum = self._cell
         return stream(self.study_seed, "common", system, stratum, self.number)
 
@@ -224,7 +236,8 @@ class Simulator(ABC):
         """Simulate one batch. The same batch must always give the same result.
 
         Args:
-            batch: What to simulate. Take all random numbers from its `rng()` or its `seed`.
+            batch: What to simulate. Take all random numbers from its `rng()`, its `common_rng()`
+                or its `seed`.
             shared: `shared(i)` returns the arrays of the system's i-th shared input.
 
         Returns:

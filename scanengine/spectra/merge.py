@@ -7,7 +7,7 @@ import numpy as np
 from scanengine.arrays import Floats, Ints
 from scanengine.spectra.columns import CROSS_SECTION, EVENTS, WEIGHT, Columns
 
-_BATCHES_FOR_CORRELATIONS = 10
+BATCHES_FOR_CORRELATIONS = 10
 _ROUNDING = 1e-9
 
 
@@ -40,14 +40,41 @@ def merge(rows: Floats, columns: Columns, *, covariance: bool = False) -> Spectr
         return Spectrum(value, variance, events)
     scatter = np.vstack(scatters)
     norm = np.linalg.norm(scatter, axis=0)
-    if min(map(len, strata)) < _BATCHES_FOR_CORRELATIONS:
+    if min(map(len, strata)) < BATCHES_FOR_CORRELATIONS:
         # Only the noise of a cross section is known to move all bins of its stratum together.
         scatter = np.array([np.linalg.norm(_scale_scatter(s)) for s in strata])[:, None] * values
         norm = np.fmax(np.sqrt(variance), np.linalg.norm(scatter, axis=0))
+    matrix = correlation(scatter, norm) * np.sqrt(np.outer(variance, variance))
+    return Spectrum(value, variance, events, matrix)
+
+
+def correlation(scatter: Floats, norm: Floats) -> Floats:
+    """Return the correlation of bins with (row, bin) `scatter` and standard deviations `norm`."""
     unit = scatter / np.maximum(norm, np.finfo(float).tiny)
-    correlation = unit.T @ unit
-    np.fill_diagonal(correlation, 1)
-    return Spectrum(value, variance, events, correlation * np.sqrt(np.outer(variance, variance)))
+    matrix = unit.T @ unit
+    np.fill_diagonal(matrix, 1)
+    return matrix
+
+
+def standard_residuals(rows: Floats, columns: Columns) -> Floats:
+    """Return each batch's part in the error of `merge`, in units of that error.
+
+    They are (stratum x batch, bin), and their squares add up to 1 on average. A batch that was not
+    run has no part. Bins without an error are NaN, and so are all if a stratum has no scatter.
+    """
+    is_run = ~np.isnan(rows[..., EVENTS])
+    found = np.zeros((is_run.size, columns.bins))
+    if is_run.sum(axis=1).min() < 2:
+        return found * np.nan
+    strata, _ = _linearised([own[run] for own, run in zip(rows, is_run, strict=True)], columns)
+    _, variances, scatters = zip(*(_stratum(s, columns) for s in strata), strict=True)
+    found[is_run.ravel()], std = np.vstack(scatters), np.sqrt(np.sum(variances, axis=0))
+    return np.asarray(found / np.where(std > 0, std, np.nan))
+
+
+def missing_share(rows: Floats) -> float:
+    """Return the share of batches that were not run, in the stratum that lacks most."""
+    return float(np.isnan(rows[..., EVENTS]).mean(axis=1).max())
 
 
 def stratum_variances(rows: Floats, columns: Columns) -> Floats:
@@ -149,7 +176,7 @@ def _with_shared(variance: Floats, scatter: Floats, shared: Floats) -> Floats:
     """Add the cross section's noise to the events', with the correlation that batches show."""
     own, std = np.linalg.norm(scatter, axis=0), np.linalg.norm(shared, axis=0)
     total = variance + std**2
-    if len(scatter) >= _BATCHES_FOR_CORRELATIONS:
+    if len(scatter) >= BATCHES_FOR_CORRELATIONS:
         along = (scatter * shared).sum(axis=0) / np.where(own > 0, own, 1)
         total += 2 * np.sqrt(variance) * along
     return np.asarray(np.maximum(total, 0))

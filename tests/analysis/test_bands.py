@@ -4,6 +4,7 @@ from scipy.stats import norm
 
 from scanengine.analysis.bands import information_gain
 from scanengine.analysis.predictive import predictive_bands
+from scanengine.inference.assembly import CommonError
 from scanengine.inference.quantities import PROBABILITIES, finite_quantiles
 
 PRIOR = norm.ppf((np.arange(2**15) + 0.5) / 2**15)
@@ -44,7 +45,8 @@ def test_bands_leave_out_what_is_not_finite():
 
 def test_the_predictive_band_holds_the_emulators_error(linear):
     fit = linear.fit()
-    found = predictive_bands(fit.emulator, np.zeros(12), fit.unit, np.random.default_rng(0))
+    none = CommonError(np.zeros(12), np.zeros(12))
+    found = predictive_bands(fit.emulator, none, fit.unit, np.random.default_rng(0))
     own = (fit.unit @ linear.basis).var(axis=0)
     total = own + (linear.noise - fit.problem.covariance).diagonal()
     for quantiles, variance in ((found["quantiles"], total), (found["parameter_quantiles"], own)):

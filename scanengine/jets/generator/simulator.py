@@ -116,7 +116,9 @@ def _system(
     replayed = tuple(
         sorted(setup.histograms if has_copies else {*rare, *triggered_names(setup, settings)})
     )
-    return replace(system, counting=replace(system.counting, replays=True, need_replay=replayed))
+    counting = replace(system.counting, replays=True, need_replay=replayed)
+    shares_noise = settings.share_scatterings and media is not None
+    return replace(system, counting=counting, shares_noise=shares_noise)
 
 
 def _first_strata(reference: Setup) -> list[Stratum]:

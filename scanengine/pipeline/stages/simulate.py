@@ -6,7 +6,7 @@ import xarray as xr
 from scanengine.batches.supervisor import end_simulators
 from scanengine.errors import RunError
 from scanengine.hashes import digest
-from scanengine.inputs import Simulation
+from scanengine.inputs import Inputs, Simulation
 from scanengine.pipeline.admission import add_batches, refuse_ignored_seed
 from scanengine.pipeline.exact import exact_predictions, is_exact
 from scanengine.pipeline.merging import merge_system, predictions_group, spectra_group
@@ -15,6 +15,7 @@ from scanengine.pipeline.provenance import numbers_digest
 from scanengine.pipeline.recount import recount
 from scanengine.pipeline.revisions import refuse_other_revisions
 from scanengine.pipeline.run import Run
+from scanengine.pipeline.shared_noise import check_shared_noise
 from scanengine.pipeline.stage import Groups, Stage
 from scanengine.pipeline.stored_batches import StoredBatches
 from scanengine.simulators.protocol import Campaign
@@ -25,6 +26,9 @@ class Simulate(Stage):
 
     name, revision = "simulate", 3
     fills = ("added", "axes", "batches", "events", "media")
+
+    def check(self, inputs: Inputs) -> None:
+        check_shared_noise(inputs)
 
     def fingerprint(self, run: Run, previous: str) -> str:
         inputs, origin = run.inputs, run.inputs.origin

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from scanengine.arrays import Floats
 from scanengine.figures.chart import BLUE, Axis, Chart, Panel, Style
 from scanengine.figures.density import DENSITY
 from scanengine.figures.results import Results, diagonal
@@ -50,11 +51,10 @@ def _sources(results: Results) -> Table:
         rows.append(
             (owner, name, how, length, length * span, exponent, typical, Rounded(pull, 0.1))
         )
-    if "reference_covariance" in results["predictions"]:
-        relative = np.sqrt(diagonal(results["predictions"]["reference_covariance"]))
+    for owner, name, relative in _simulated_sources(results):
         typical = 100 * np.median(relative[relative > 0]) if (relative > 0).any() else 0.0
         how = "its own covariance, added in the likelihood"
-        rows.append(("all ratios", "simulated reference", how, *[np.nan] * 3, typical, np.nan))
+        rows.append((owner, name, how, *[np.nan] * 3, typical, np.nan))
     if "reference_error" in results["predictions"]:
         for each in results.observables:
             if (relative := results["predictions"]["reference_error"].values[each.bins]).any():
@@ -67,6 +67,22 @@ def _sources(results: Results) -> Table:
         "relative to the value."
     )
     return Table("error-sources", "Error sources", caption, (*header, "size, %", "pull"), rows)
+
+
+def _simulated_sources(results: Results) -> Iterator[tuple[str, str, Floats]]:
+    """Yield the parts of `reference_covariance`: whom each affects, its name and relative size."""
+    table = results["predictions"]
+    if "reference_covariance" not in table:
+        return
+    variance = diagonal(table["reference_covariance"])
+    if "shared_error" not in table:
+        yield "all ratios", "simulated reference", np.sqrt(variance)
+        return
+    shared, size = table["shared_error"].values, np.abs(results["measurements"]["value"].values)
+    if (variance > shared**2).any():
+        yield "all ratios", "simulated reference", np.sqrt((variance - shared**2).clip(0))
+    divisor = np.where(table["shared_is_absolute"], np.where(size > 0, size, np.nan), 1)
+    yield "all predictions", "noise that design points share", shared / divisor
 
 
 def _data_sets(results: Results) -> Table:
