@@ -32,6 +32,7 @@ def commands(python, tree):
         ["medium.py", "speed"],
         ["generator.py"],
         ["generator_precision.py", "papers", "30", "200", python],
+        ["generator_sharing.py"],
         ["scaling.py"],
     ]
 
