@@ -16,7 +16,6 @@ from functools import cache
 
 import numpy as np
 from scipy.stats import qmc
-from timing import row
 
 from scanengine.batches.messages import PILOT_INDEX
 from scanengine.batches.pilot import PILOT_BATCHES
@@ -29,6 +28,7 @@ from scanengine.spectra.columns import COST, Columns
 from scanengine.spectra.merge import merge, standard_residuals, stratum_variances
 from scanengine.spectra.sharing import plane_terms, shared_size, split_noise
 from scanengine.study.schema import make_study
+from timing import row
 
 POINTS, BATCHES, TIMED, MEDIA, REPLICAS, LEAD = 24, 10, 2, 4, 40, 1
 RANGES = {"alpha_s": [0.1, 0.5], "Q_s": [1.5, 4], "c1": [1, 10], "c2": [50, 300]}  # Delta paper

@@ -22,13 +22,13 @@ def unseeded(scale=1.0, seed=0):
     return lambda point, stratum, batch: scale * (1 + point + stratum) * rng.normal(1, 0.1, 6)
 
 
-def judge(then, now, shape=(10, 2, 3), processor="a"):
+def judge(then, now, shape=(10, 2, 3), processor="a", shares_noise=False):
     """Return how many batches it took to accept `now`."""
     stored = {position: then(*position) for position in np.ndindex(shape)}
     points, done = [Point(index, {}) for index in range(shape[0])], np.ones(shape, bool)
     columns, count = Columns({"y": 2}, False), 0
     queue = BatchQueue("s", 0, points, (1,) * shape[1], done, lambda _: MemoryTable(), columns)
-    for trial in replay(queue, stored.get, ["a"]):
+    for trial in replay(queue, stored.get, ["a"], shares_noise=shares_noise):
         trial.processors.add(processor)
         while position := trial.take():
             trial.succeed(Success(position, now(trial.points[position[0]].index, *position[1:]), 1))
@@ -39,6 +39,28 @@ def judge(then, now, shape=(10, 2, 3), processor="a"):
 def test_an_unchanged_simulator_costs_three_batches():
     assert judge(seeded(), seeded()) == 3
     assert judge(seeded(), seeded(1 + 1e-12)) == 3
+
+
+def test_noise_that_points_share_is_not_taken_for_a_change():
+    def sharing(stream):
+        def simulate(point, stratum, batch):
+            common, own = (
+                np.random.default_rng([stream, batch, *key]) for key in ([], [1 + point])
+            )
+            return common.normal(1, 0.1, 6) + own.normal(0, 0.01, 6)
+
+        return simulate
+
+    def alarms(shares_noise):
+        for seed in range(20):
+            try:
+                judge(sharing(seed), sharing(100 + seed), (30, 1, 10), "b", shares_noise)
+            except SimulatorChanged:
+                yield seed
+
+    # A false alarm should come once in a thousand.
+    assert not list(alarms(True))
+    assert len(list(alarms(False))) > 2
 
 
 def test_every_named_value_is_replayed():

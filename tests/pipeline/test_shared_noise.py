@@ -5,6 +5,7 @@ import pytest
 
 import scanengine
 from scanengine.errors import InputError
+from scanengine.inference import subsets
 from scanengine.inference.assembly import _with_reference
 from scanengine.reading import read_results
 from scanengine.report.sections.uncertainties import items
@@ -63,7 +64,7 @@ def draws(project):
 
 
 def test_the_own_noise_goes_to_the_emulator_and_the_shared_noise_to_all_that_follows(project):
-    closure = {"kernels": ["rbf+white"], "n_pc": [2], "replicas": 0}
+    closure = {"kernels": ["rbf+white"], "n_pc": [2], "replicas": 0, "folds": 2}
     prepare(project, design={"verify": True}, closure=closure)
     with_data(project)
     submit(project, until="verify")
@@ -99,6 +100,33 @@ def test_the_own_noise_goes_to_the_emulator_and_the_shared_noise_to_all_that_fol
     is_pilot = point >= 2**31
     assert len(set(number[~is_pilot])) == 2 * 40 and 2**30 in point
     assert is_pilot.any() and not set(number[is_pilot]) & set(number[~is_pilot])
+
+
+def test_a_fraction_of_the_batches_is_split_like_all_of_them(project, monkeypatch):
+    seen, read_problem = [], subsets.read_problem
+    monkeypatch.setattr(subsets, "read_problem", lambda r, p: seen.append(p) or read_problem(r, p))
+    closure = {"kernels": ["rbf+white"], "n_pc": [2], "replicas": 0, "folds": 2, "fractions": 0.025}
+    prepare(project, closure=closure)
+    with_data(project)
+    submit(project, until="closure")
+    # It is one batch of 40. The squares of its 100 events give the total error to 7%.
+    np.testing.assert_allclose(seen[0]["shared_error"], 40**0.5 * SHARED, rtol=0.22)
+    np.testing.assert_allclose(seen[0]["error"][:, 2].mean(), 40**0.5 * OWN, rtol=0.22)
+
+
+def test_categories_with_different_common_numbers_each_keep_their_shared_noise(project):
+    skip = '        common.random(1000 * (batch.params["model"] == "v"))\n        noise = 0.4'
+    parameters = {"model": {"values": ["u", "v"]}}
+    model = MODEL.replace("        noise = 0.4", skip)
+    prepare(project, model, parameters=parameters, design={"points": 16}, emulator=True)
+    submit(project, until="emulate")
+    # A common shift alone would explain half of it, or 0.7 of the error.
+    np.testing.assert_allclose(
+        open_group(project.store, "predictions")["shared_error"], SHARED, 0.06
+    )
+    regressor = scanengine.load_emulator(project.store)
+    _, std = regressor.predict({"a": [0.5], "b": [0.5], "model": ["v"]}, return_std=True)
+    assert std[0, 2] > 0.94 * SHARED
 
 
 def test_it_adds_to_the_noise_of_a_reference(project):

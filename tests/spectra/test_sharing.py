@@ -104,6 +104,7 @@ def test_the_size_is_absolute_where_a_relative_one_would_mislead():
 def pulls(seed, turn):
     """Return an emulator's (treatment, place, bin) pulls: as the engine does, and two controls.
 
+    The first control takes all noise for independent, and the second knows only a common shift.
     The shared noise turns by the angle `turn` across the design, so it is not a common shift.
     """
 
@@ -119,7 +120,7 @@ def pulls(seed, turn):
     spectra = [merge(point, columns) for point in rows]
     value, variance = (np.array([getattr(s, k) for s in spectra]) for k in ("value", "variance"))
     terms, found = plane_terms(unit, []), []
-    for own in (split(rows, columns, terms).own, 1.0):
+    for own in (split(rows, columns, terms).own, 1.0, split(rows, columns, terms[:, :1]).own):
         size, _ = shared_size(value, (1 - own) * variance, np.ones(3, bool))
         emulator = fit_emulator(unit, value, np.sqrt(own * variance), n_pc=3, seed=0)
         mean, std = emulator.predict(places)
@@ -127,12 +128,12 @@ def pulls(seed, turn):
     return found
 
 
-@pytest.mark.parametrize("turn", [0, np.pi / 2])
+@pytest.mark.parametrize("turn", [0, np.pi])
 def test_the_emulator_covers_the_truth_only_if_it_is_told_what_is_shared(turn):
     found = np.array([pulls(seed, turn) for seed in range(40)])
-    told, untold = np.sqrt((found**2).mean(axis=(0, 2, 3)))
-    print(told, untold)
+    told, untold, shifted = np.sqrt((found**2).mean(axis=(0, 2, 3)))
     # 40 seeds of 3 independent bins give the width to 6.5%, and the mean to 0.09.
     assert told == pytest.approx(1, abs=0.2)
     assert abs(found[:, 0].mean()) < 0.28
     assert untold > 1.4
+    assert shifted > 1.2 or not turn

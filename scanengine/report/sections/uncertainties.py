@@ -51,8 +51,8 @@ def _sources(results: Results) -> Table:
         rows.append(
             (owner, name, how, length, length * span, exponent, typical, Rounded(pull, 0.1))
         )
-    for owner, name, relative in _simulated_sources(results):
-        typical = 100 * np.median(relative[relative > 0]) if (relative > 0).any() else 0.0
+    for owner, name, sizes in _simulated_sources(results):
+        typical = 100 * float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
         how = "its own covariance, added in the likelihood"
         rows.append((owner, name, how, *[np.nan] * 3, typical, np.nan))
     if "reference_error" in results["predictions"]:

@@ -1,12 +1,16 @@
 """`share_scatterings`: design points have the same hard events, and showers of their own."""
 
 import numpy as np
+import pytest
 
+import scanengine
+from scanengine.errors import InputError
 from scanengine.jets.generator import hard
 from scanengine.jets.generator.simulator import Jets
 from scanengine.simulators.protocol import Batch
 from scanengine.spectra.columns import Columns
 from scanengine.study.schema import make_study
+from scanstore import open_group
 
 PP, AA = 0, 1
 OBSERVABLES = {
@@ -16,11 +20,22 @@ OBSERVABLES = {
 }
 
 
-def simulator(**settings):
+def study(observables=OBSERVABLES, **settings):
     medium = {"kind": "brick", "length": 1.0}
-    study = {"name": "test", "parameters": {"alpha_s": {"range": [0.1, 0.5]}}}
-    generator = {"kind": "jets", "medium": medium, "pt_hat": [64, 128], **settings}
-    return Jets(make_study(study | {"simulator": generator, "observables": OBSERVABLES}))
+    return make_study(
+        {
+            "name": "test",
+            "parameters": {"alpha_s": {"range": [0.1, 0.5]}},
+            "design": {"points": 4},
+            "sampling": {"batches": 10, "events": 10},
+            "simulator": {"kind": "jets", "medium": medium, "pt_hat": [64, 128], **settings},
+            "observables": observables,
+        }
+    )
+
+
+def simulator(**settings):
+    return Jets(study(**settings))
 
 
 def run(jets, point, number=0, system=AA, events=20):
@@ -64,3 +79,19 @@ def test_sharing_is_declared_for_the_medium_alone_and_is_part_of_the_identity():
     assert not any(system.shares_noise for system in apart.systems())
     assert sharing.identity() == apart.identity() | {"share_scatterings": True} != apart.identity()
     assert row(sharing, 0, 0, PP) == row(apart, 0, 0, PP)
+
+
+def test_a_store_takes_a_later_observable_but_no_events_without_sharing(tmp_path):
+    def submit(*observables, share_scatterings=True):
+        asked = study(*observables, share_scatterings=share_scatterings)
+        scanengine.submit(asked, store=store, until="simulate", workers=1, quiet=True)
+        return open_group(store, "predictions").load()
+
+    store = tmp_path / "test.zarr"
+    first = submit()
+    later = submit(OBSERVABLES | {"same": OBSERVABLES["jets"] | {"bins": [30, 200, 300]}})
+    for name in ("value", "error", "shared_error"):
+        np.testing.assert_allclose(later[name][..., [0, 1, 2, 3]], first[name][..., [0, 1, 2, 2]])
+    assert first["shared_error"][2] > 0
+    with pytest.raises(InputError, match="share_scatterings"):
+        submit(share_scatterings=False)
