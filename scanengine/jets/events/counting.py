@@ -1,10 +1,10 @@
 """Events are counted here: particles or jets are selected, measured, binned and summed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
-from scanengine.arrays import Floats, Ints
+from scanengine.arrays import Floats
 from scanengine.formats import kept_events
 from scanengine.jets.events import loops
 from scanengine.jets.events.measure import Histogram, Members, Selected
@@ -26,7 +26,8 @@ class EventCounter:
 
     def add(self, events: Events) -> None:
         """Count a block of the batch's events in all observables, and keep it."""
-        self.fill(events, {}, self.histograms, np.arange(len(events)))
+        counts = count(events, self.histograms)
+        self.add_weighted({name: events.weight[:, None] * each for name, each in counts.items()})
         self.keep(events)
 
     def keep(self, events: Events) -> None:
@@ -36,19 +37,6 @@ class EventCounter:
         self.events += len(events)
         self.weight += float(events.weight.sum())
         self.particles += len(events.pid)
-
-    def fill(
-        self, events: Events, given: Mapping[str, Floats], names: Collection[str], originals: Ints
-    ) -> None:
-        """Count events in these histograms alone. Those with equal, sorted `originals` are copies.
-
-        `given` holds any (event, bin) counts that the caller worked out itself.
-        """
-        counts = count(events, {n: self.histograms[n] for n in names if n not in given})
-        starts, weight = np.flatnonzero(np.diff(originals, prepend=-1)), events.weight[:, None]
-        self.add_weighted(
-            {n: np.add.reduceat(weight * c, starts) for n, c in {**counts, **given}.items()}
-        )
 
     def add_weighted(self, counts: Mapping[str, Floats]) -> None:
         """Add (event, bin) weighted counts. All copies of one event must share a row.

@@ -1,6 +1,5 @@
 """One batch of events, from the hard scattering to the histograms' sums."""
 
-from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -8,26 +7,18 @@ from math import gcd
 
 import numpy as np
 
-from scanengine.arrays import Floats, Ints
-from scanengine.jets.events.counting import EventCounter, count
-from scanengine.jets.events.measure import Histogram
-from scanengine.jets.events.record import Events, is_coloured
+from scanengine.arrays import Ints
+from scanengine.jets.events.counting import EventCounter
 from scanengine.jets.events.strata import Stratum
 from scanengine.jets.events.systems import Setup
 from scanengine.jets.generator import hard
-from scanengine.jets.generator.folding import fold
-from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.jets.generator.importance import Importance
-from scanengine.jets.generator.listing import (
-    KEPT_DECAYED,
-    listed_species,
-    triggered_names,
-    unplanned_names,
-)
-from scanengine.jets.generator.lists import hardest_first, merge, pick
+from scanengine.jets.generator.listing import triggered_names, unplanned_names
+from scanengine.jets.generator.lists import hardest_first
 from scanengine.jets.generator.settings import GeneratorSettings
 from scanengine.jets.generator.showers import Place, Showers
 from scanengine.jets.generator.triggers import Triggers
+from scanengine.jets.generator.whole_events import WholeEvents
 from scanengine.jets.medium.lookup import vacuum
 from scanengine.jets.medium.media import Media, event_plane
 from scanengine.simulators.protocol import Batch, Loader, Sums
@@ -35,7 +26,7 @@ from scanengine.simulators.protocol import Batch, Loader, Sums
 _CHUNK = 250  # events in memory at once
 _KEPT_BYTES = 300e6  # of media
 # Rough costs in microseconds, which only weigh one bin of pT-hat against another.
-_TRIED, _RADIATED, _WITH_MPI, _EVENT, _PARTON = 15.0, 55.0, 800.0, 130.0, 1.8
+_TRIED, _RADIATED, _WITH_MPI = 15.0, 55.0, 800.0
 
 
 class Runner:
@@ -85,23 +76,15 @@ class Runner:
                 triggers = Triggers(triggered, importance, showers, collision.sqrt_s, of_triggers)
                 analysis.add_weighted(triggers.count(events, for_triggers))
                 cost += triggers.cost
+            in_whole = WholeEvents(events, setup, importance, showers)
             if whole or setup.keeps_events:
-                chosen, weights = importance.whole_events(events, for_whole)
-                vertices = showers.vertices(chosen, for_whole)
-                final = showers.evolve(pick(events, chosen, weights), chosen, vertices, of_whole)
-                hadrons, given = _hadronise(final.partons, whole, setup, settings, of_whole)
-                hadrons = replace(hadrons, plane=final.partons.plane)
-                analysis.fill(hadrons, given, whole, chosen)
-                if setup.keeps_events:
-                    analysis.keep(_one_of_each(hadrons, chosen, events.weight))
-                # Neither keeping nor later observables may change how the pilot spreads events.
-                if importance.needs_whole_events:
-                    cost += final.cost + _EVENT * len(chosen) + _PARTON * len(final.records)
+                counts, kept = in_whole.count(whole, for_whole, of_whole)
+                analysis.add_weighted(counts)
+                if kept is not None:
+                    analysis.keep(kept)
+                cost += in_whole.cost
             if unplanned:
-                every, (own,) = np.arange(len(events)), of_whole.spawn(1)
-                partons = showers.evolve(events, every, showers.vertices(every, own), own).partons
-                hadrons, given = _hadronise(partons, unplanned, setup, settings, own)
-                analysis.fill(replace(hadrons, plane=partons.plane), given, unplanned, every)
+                analysis.add_weighted(in_whole.count_all(unplanned, *of_whole.spawn(1)))
         sums = analysis.sums(hard.cross_section(process), cost / batch.events)
         return replace(sums, events=batch.events, weight=weight)
 
@@ -132,39 +115,3 @@ def media_of_events(batch: Batch, count: int) -> Ints:
     # Where the events do not divide evenly, each batch favours other media.
     turns = np.roll(turns, batch.number)
     return (turns * stride % count)[np.arange(batch.events) * each // batch.events]
-
-
-def _one_of_each(copies: Events, originals: Ints, weight: Floats) -> Events:
-    """Let an event's first copy stand for all, so that kept events are independent."""
-    once, first = np.unique(originals, return_index=True)
-    return pick(copies, first, np.maximum(copies.weight[first], weight[once]))
-
-
-def _hadronise(
-    showers: Events,
-    histograms: Mapping[str, Histogram],
-    setup: Setup,
-    settings: GeneratorSettings,
-    rng: np.random.Generator,
-) -> tuple[Events, dict[str, Floats]]:
-    """Return the final particles, and the counts of observables that use fragmentation functions.
-
-    Colourless particles of the hard process bypass the fragmentation.
-    """
-    spectra = {name: h for name, h in histograms.items() if not h.measure.is_jet}
-    listed = sorted({*listed_species(spectra.values()), *KEPT_DECAYED * setup.keeps_events})
-    hadroniser = Hadroniser(listed, settings.pythia, settings.jetscape)
-    coloured = is_coloured(showers.pid)
-    partons = showers if coloured.all() else showers.select(np.flatnonzero(coloured))
-    others = hadroniser.decay(showers.select(np.flatnonzero(~coloured)), rng)
-    given: dict[str, Floats] = {}
-    if settings.hadronisation == "strings":
-        final = hadroniser.strings(partons, setup.collision.sqrt_s, rng)
-    elif settings.hadronisation == "independent":
-        final = hadroniser.independent(partons, rng)
-    else:
-        direct = count(others, spectra)
-        given = {name: fold(partons, h, hadroniser) + direct[name] for name, h in spectra.items()}
-        has_jets = len(given) < len(histograms)
-        final = replace(hadroniser, listed=()).independent(partons, rng) if has_jets else partons
-    return final if coloured.all() else merge(final, others), given

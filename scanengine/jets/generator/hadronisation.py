@@ -13,7 +13,7 @@ from scanengine.jets.events.angles import runs
 from scanengine.jets.events.record import DECAYED, Events
 from scanengine.jets.generator import colourless, pythia
 from scanengine.jets.generator.listing import heaviest_quark
-from scanengine.jets.generator.lists import gather, kinematics
+from scanengine.jets.generator.lists import directions, gather
 from scanengine.jets.generator.separation import separate
 from scanengine.jets.partons.records import GLUON
 
@@ -99,7 +99,7 @@ class Hadroniser:
         by_group = np.argsort(group, kind="stable")
         offsets = np.searchsorted(group[by_group], np.arange(2 * len(partons) + 1))
         pid, momentum = partons.pid[by_group], partons.momentum[by_group]
-        eta, phi = kinematics(momentum)[1], np.arctan2(momentum[:, 2], momentum[:, 1])
+        _, eta, phi = directions(momentum)
         groups, order, role = colourless.connect(offsets, (pid == GLUON).astype(int), eta, phi)
         # A string needs a quark and an antiquark, and no observable tells them apart.
         code = np.where(role == 0, GLUON, role * abs(np.append(pid, [1, 1])[order]))

@@ -19,10 +19,10 @@ from scanengine.arrays import Floats, Ints
 from scanengine.compiled import inner, jit
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.record import Events
-from scanengine.jets.generator.colourless import squared_distance
+from scanengine.jets.generator.forecast import Forecast
 from scanengine.jets.generator.hard import Chance, Process
-from scanengine.jets.generator.listing import heavy_flavours, is_inclusive
-from scanengine.jets.generator.lists import kinematics
+from scanengine.jets.generator.listing import can_be_forecast, heavy_flavours, is_inclusive
+from scanengine.jets.generator.lists import directions, in_cones
 from scanengine.jets.generator.sampling import LOWEST_PT
 from scanengine.jets.generator.settings import GeneratorSettings
 
@@ -56,6 +56,7 @@ RADIATED = (
     Shape(0.6, 0.03, 5.0, 1.2, 2.0, 1.6, 5.0),
     Shape(1.0, 1.0, 1.0, 1.2, 6.0, 1.3, 12.0),
 )
+FORECAST = (*RADIATED[:2], Shape(1.0, 1.0, 1.0, 0.95, 8.0, 1.0, 15.0))
 SHOWERED = (
     Shape(0.5, 1.0, 0.3, 1.2, 3.0, 1.4, 8.0),
     Shape(0.01, 0.01, 6.0, 1.1, 3.0, 1.3, 8.0),
@@ -89,6 +90,15 @@ _EFFORTS = {  # by whether there are multi-parton interactions, and by the cost 
     (True, "papers"): Effort(0.4, 1.0, 6.0, 0.9, 12.0),
     (True, "jetscape"): Effort(0.4, 0.52, 5.0, 0.35, 60.0, 10.0),
 }
+_FORECASTS = {
+    (False, "vacuum"): (2.5, 0.7),
+    (False, "papers"): (1.0, 0.5),
+    (False, "jetscape"): (0.8, 0.25),
+    (True, "vacuum"): (5.0, 1.7),
+    (True, "papers"): (2.5, 1.0),
+    (True, "jetscape"): (1.5, 0.52),
+}
+_LEAST_FINISHED = 0.04
 _LEAST_SCATTERED = 0.06  # chance, over that of a useful event
 _WHOLE_COPIES = 0.015, 20.0  # the least and the most, on average
 _RARE = 3.0  # Heavy quarks are so rare that they are kept this much more readily.
@@ -110,13 +120,14 @@ class Importance:
         settings: GeneratorSettings,
         has_medium: bool,
     ) -> None:
-        self._process, self._preselects = process, settings.preselect
+        self._process, self._settings, self._preselects = process, settings, settings.preselect
         inclusive = [h for h in guides if is_inclusive(h) and settings.preselect]
         whole = [h for h in guides if not (is_inclusive(h) and settings.preselect)]
         self.needs_whole_events = bool(whole)
         self._radius = max((h.measure.radius or 0.0 for h in whole), default=0.0)
         is_quenched = has_medium and settings.medium.kind != "vacuum"
-        effort = _EFFORTS[settings.mpi, settings.conventions if is_quenched else "vacuum"]
+        self.shower = settings.conventions if is_quenched else "vacuum"
+        effort = _EFFORTS[settings.mpi, self.shower]
         # The pilot weighs the bins of pT-hat against each other, so each has its own unit of worth.
         pt_hat = np.geomspace(process.low, min(process.high, 4 * process.low), 9)
         table = self._table(SCATTERED, guides, 1.0)
@@ -128,7 +139,13 @@ class Importance:
         scales = np.cumprod([effort.scatterings, *effort[2:]]) * unit
         self._scattered = self._table(SCATTERED, guides, scales[0])
         self._least = _LEAST_SCATTERED * effort.scatterings
-        self._whole = self._table(RADIATED, whole, scales[0] * effort.whole_events)
+        self.forecast = [h for h in whole if self.forecasts(h) and settings.preselect]
+        others = [h for h in whole if not self.forecasts(h)]
+        begun, finished = _FORECASTS[settings.mpi, self.shower]
+        self._whole = self._table(RADIATED, others, scales[0] * effort.whole_events)
+        self._begun = self._table(RADIATED, self.forecast, scales[0] * begun)
+        self._finished = self._table(FORECAST, self.forecast, scales[0] * finished)
+        self._least_finished = _LEAST_FINISHED * finished / begun
         self.radiated, self.showered, self.tied, self.primary = (
             self._table(shapes, inclusive, scale)
             for shapes, scale in zip((RADIATED, SHOWERED, TIED, PRIMARY), scales[1:], strict=True)
@@ -139,17 +156,34 @@ class Importance:
         """The chance that a 2 -> 2 scattering becomes an event."""
         return partial(_chance, self._scattered, self._least) if self._preselects else None
 
-    def whole_events(self, events: Events, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Return the event and the weight of each copy that is showered and hadronised whole."""
+    def whole_events(self, events: Events, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
+        """Return the event and the weight of each copy that is showered for whole events.
+
+        Last comes the least chance of finishing it, which observables without a forecast decide.
+        """
         if not (self._preselects and self.needs_whole_events):
-            return np.arange(len(events)), events.weight
-        pt, eta = kinematics(events.momentum)
-        phi = np.arctan2(events.momentum[:, 2], events.momentum[:, 1])
-        worth = worths(
-            self._whole, events.pid, _in_cones(events.offsets, pt, eta, phi, self._radius), eta
-        )
-        np.maximum.at(best := np.zeros(len(events)), events.owners(), worth)
-        return split(events.weight, np.clip(events.weight * best, *_WHOLE_COPIES), rng)
+            return np.arange(len(events)), events.weight, np.ones(len(events))
+        pt, eta, phi = directions(events.momentum)
+        pt, owner = in_cones(events.offsets, pt, eta, phi, self._radius), events.owners()
+        means = np.zeros((2, len(events)))
+        for mean, table in zip(means, (self._whole, self._begun), strict=True):
+            np.maximum.at(mean, owner, events.weight[owner] * worths(table, events.pid, pt, eta))
+        mean = np.clip(means.max(axis=0), *_WHOLE_COPIES)
+        chosen, weight = split(events.weight, mean, rng)
+        least = np.clip(means[0], *_WHOLE_COPIES) / mean * (len(self._whole) > 0)
+        return chosen, weight, np.maximum(least, self._least_finished)[chosen]
+
+    def forecasts(self, histogram: Histogram) -> bool:
+        return can_be_forecast(histogram, self._settings)
+
+    def finishing(self, forecast: Forecast, weight: Floats) -> Floats:
+        """Return the chance of finishing each event, from the doubt about its jets' bins."""
+        best = np.zeros(len(weight))
+        for guide, row in zip(self.forecast, self._finished, strict=True):
+            jets, variance = forecast.doubts(guide)
+            worth = worths(row[None], np.ones(len(variance), np.int32), jets.mean, jets.eta)
+            best = np.maximum(best, np.bincount(jets.event, worth**2 * variance, len(weight)))
+        return np.minimum(weight * np.sqrt(best), 1)
 
     def _table(
         self,
@@ -205,17 +239,6 @@ def worths(table: Floats, pid: Ints, pt: Floats, eta: Floats) -> Floats:
     for i in range(len(pid)):
         found[i] = _worth(table, pid[i], pt[i], eta[i])
     return found
-
-
-@jit
-def _in_cones(offsets: Ints, pt: Floats, eta: Floats, phi: Floats, radius: float) -> Floats:
-    """Return the pT within `radius` of each parton, since neighbours can make one jet together."""
-    total = np.zeros(len(pt))
-    for event in range(len(offsets) - 1):
-        for i in range(offsets[event], offsets[event + 1]):
-            for j in range(offsets[event], offsets[event + 1]):
-                total[i] += pt[j] * (squared_distance(eta[i], phi[i], eta[j], phi[j]) <= radius**2)
-    return total
 
 
 @jit

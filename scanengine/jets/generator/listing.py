@@ -12,6 +12,7 @@ from scanengine.jets.events.systems import Setup
 from scanengine.jets.generator.settings import GeneratorSettings
 
 KEPT_DECAYED = (*SPECIES["pi0"], *SPECIES["D"], *SPECIES["Ds+"])  # kept events list all of these
+_FORECAST_FROM = 75.0  # GeV times the radius; softer jets can consist of soft partons alone
 
 
 def listed_species(histograms: Iterable[Histogram]) -> list[int]:
@@ -25,6 +26,20 @@ def is_inclusive(histogram: Histogram) -> bool:
     measure = histogram.measure
     is_single = type(measure) in (Spectrum, EllipticFlow) and not measure.is_jet
     return is_single and measure.normalise != "event"
+
+
+def can_be_forecast(histogram: Histogram, settings: GeneratorSettings) -> bool:
+    """Tell whether this is a spectrum of jets whose pT the hard branches of showers foretell."""
+    measure = histogram.measure
+    is_spectrum = type(measure) is Spectrum and not measure.form.normalised
+    is_full = measure.species == "jets" and measure.subtract_holes and measure.constituent_pt < 0.2
+    is_hard = histogram.pt_range[0] >= _FORECAST_FROM * max(measure.radius or 0.0, 0.4)
+    return is_spectrum and is_full and is_hard and settings.hadronisation == "strings"
+
+
+def is_guide(histogram: Histogram, setup: Setup) -> bool:
+    """Tell whether the store began with this observable, under any name."""
+    return any(histogram is g or histogram.identity() == g.identity() for g in setup.guides)
 
 
 def triggered_names(setup: Setup, settings: GeneratorSettings) -> list[str]:

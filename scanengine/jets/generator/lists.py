@@ -1,11 +1,15 @@
-"""Picking and merging events."""
+"""Picking, merging and measuring events."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from scanengine.arrays import Floats, Ints
+from scanengine.compiled import jit
 from scanengine.jets.events.angles import runs
 from scanengine.jets.events.record import Events
+from scanengine.jets.generator.colourless import squared_distance
+
+Counts = dict[str, Floats]  # (event, bin), by observable
 
 
 def gather(owner: Ints, pid: Ints, status: ArrayLike, momentum: Floats, weight: Floats) -> Events:
@@ -55,3 +59,28 @@ def kinematics(momentum: Floats) -> tuple[Floats, Floats]:
     """Return pT and pseudorapidity of momenta whose last columns are px, py, pz."""
     pt = np.maximum(np.sqrt(momentum[:, -3] ** 2 + momentum[:, -2] ** 2), 1e-12)
     return pt, np.arcsinh(momentum[:, -1] / pt)
+
+
+def directions(momentum: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return pT, pseudorapidity and azimuth."""
+    return *kinematics(momentum), np.arctan2(momentum[:, -2], momentum[:, -3])
+
+
+@jit
+def in_cones(offsets: Ints, pt: Floats, eta: Floats, phi: Floats, radius: float) -> Floats:
+    """Return the pT within `radius` of each parton, since neighbours can make one jet together."""
+    total = np.zeros(len(pt))
+    for event in range(len(offsets) - 1):
+        for i in range(offsets[event], offsets[event + 1]):
+            for j in range(offsets[event], offsets[event + 1]):
+                total[i] += pt[j] * (squared_distance(eta[i], phi[i], eta[j], phi[j]) <= radius**2)
+    return total
+
+
+def summed(counts: Counts, weight: Floats, original: Ints, size: int) -> Counts:
+    """Add up the weighted counts of the copies of each of `size` events."""
+    totals: Counts = {name: np.zeros((size, each.shape[1])) for name, each in counts.items()}
+    for name, each in counts.items():
+        rows = np.flatnonzero(each.any(axis=1))
+        np.add.at(totals[name], original[rows], weight[rows, None] * each[rows])
+    return totals

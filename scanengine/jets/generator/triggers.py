@@ -23,7 +23,15 @@ from scanengine.jets.generator.folding import fold
 from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.jets.generator.importance import Importance, split, worths
 from scanengine.jets.generator.listing import heaviest_quark, listed_species
-from scanengine.jets.generator.lists import gather, kinematics, pick, rows_of, singles
+from scanengine.jets.generator.lists import (
+    Counts,
+    gather,
+    kinematics,
+    pick,
+    rows_of,
+    singles,
+    summed,
+)
 from scanengine.jets.generator.showers import Showered, Showers
 
 _TIED, _STRING, _LINK, _HADRON = 0.25, 4.0, 0.8, 0.9  # rough costs in microseconds
@@ -31,8 +39,6 @@ _NEAR = 2.0  # GeV^2: partons of a lower squared mass act on a string much like 
 _SOFT = 1.5  # GeV of pT
 _LEADING = 0.2  # of a trigger's pT: softer partons are followed only if the shower is kept
 _SURE = 10.0  # so that the partons of a completed event are always tied, if not its holes
-
-Counts = dict[str, Floats]
 
 
 class Triggers:
@@ -78,7 +84,7 @@ class Triggers:
         own = begun.partons
         if method == "folded":
             counts = {n: fold(own, h, self._hadroniser) for n, h in self._histograms.items()}
-            return _summed(counts, weight, scattering, len(hard))
+            return summed(counts, weight, scattering, len(hard))
         if method == "independent":
             hadrons, shower = self._independent(own)
         else:
@@ -86,7 +92,7 @@ class Triggers:
             hadrons, string = self._decayed(primary)
             shower = shower[string]
         counts = count(replace(hadrons, plane=own.plane[shower]), self._histograms)
-        return _summed(counts, hadrons.weight, scattering[shower], len(hard))
+        return summed(counts, hadrons.weight, scattering[shower], len(hard))
 
     def _independent(self, partons: Events) -> tuple[Events, Ints]:
         """Return an event of hadrons for each copy of a parton, and that parton's shower."""
@@ -174,14 +180,6 @@ class Triggers:
         final = self._showers.evolve(events, scatterings, vertices, self._rng, softest)
         self.cost += final.cost
         return final
-
-
-def _summed(counts: Counts, weight: Floats, scattering: Ints, size: int) -> Counts:
-    totals: Counts = {name: np.zeros((size, each.shape[1])) for name, each in counts.items()}
-    for name, each in counts.items():
-        rows = np.flatnonzero(each.any(axis=1))
-        np.add.at(totals[name], scattering[rows], weight[rows, None] * each[rows])
-    return totals
 
 
 def _worths_together(table: Floats, pid: Ints, spatial: Floats, starts: Ints) -> Floats:
