@@ -13,7 +13,7 @@ from scanengine.jets.events.strata import Stratum
 from scanengine.jets.events.systems import Setup
 from scanengine.jets.generator import hard
 from scanengine.jets.generator.importance import Importance
-from scanengine.jets.generator.listing import triggered_names, unplanned_names
+from scanengine.jets.generator.listing import enriched_flavours, triggered_names, unplanned_names
 from scanengine.jets.generator.lists import hardest_first
 from scanengine.jets.generator.settings import GeneratorSettings
 from scanengine.jets.generator.showers import Place, Showers
@@ -46,8 +46,9 @@ class Runner:
         shared: Loader,
     ) -> Sums:
         rng, collision = batch.rng(), setup.collision
+        enriched = enriched_flavours(setup, settings, pt_hat[0])
         process = hard.Process(
-            collision.sqrt_s, *pt_hat, settings.isr, settings.mpi, settings.pythia
+            collision.sqrt_s, *pt_hat, settings.isr, settings.mpi, settings.pythia, enriched
         )
         if media:
             media = copy(media)

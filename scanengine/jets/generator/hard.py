@@ -11,6 +11,7 @@ from scanengine.arrays import Floats, Ints
 from scanengine.errors import RunError
 from scanengine.jets.events.record import Events
 from scanengine.jets.generator import pythia
+from scanengine.jets.generator.enrichment import ENRICHMENT, enriched_densities
 from scanengine.jets.generator.lists import gather
 from scanengine.jets.generator.sampling import SOFTEST
 
@@ -25,7 +26,10 @@ Chance = Callable[[float, float, int, float, int, float], float]
 
 @dataclass(frozen=True)
 class Process:
-    """A process is hard QCD in one bin of pT-hat, with the further PYTHIA settings `lines`."""
+    """A process is hard QCD in one bin of pT-hat, with the further PYTHIA settings `lines`.
+
+    Quarks of the `enriched` flavours scatter more often, and with lower weights.
+    """
 
     sqrt_s: float
     low: float
@@ -33,6 +37,7 @@ class Process:
     isr: bool = True
     mpi: bool = False
     lines: tuple[str, ...] = ()
+    enriched: tuple[int, ...] = ()
 
     @property
     def power(self) -> float:
@@ -86,7 +91,7 @@ def scatter(
     """Generate `count` events, keeping each with its `chance` and weighting it by the inverse."""
     generator, veto = _generator(process)
     pythia.reseed(generator, rng)
-    veto.begin(generator, chance)
+    veto.begin(generator, chance, process.enriched)
     recorder, infos, weight = pythia.Recorder(generator.event), [], np.empty(count)
     for number in range(count):
         if not (generator.next() or any(generator.next() for _ in range(100))):
@@ -129,11 +134,13 @@ class Remembered:
 class _Veto(pythia.UserHooks):  # type: ignore[misc]
     """This plays roulette with 2 -> 2 scatterings before PYTHIA spends any radiation on them."""
 
-    def begin(self, generator: pythia.Pythia, chance: Chance | None) -> None:
+    def begin(
+        self, generator: pythia.Pythia, chance: Chance | None, enriched: tuple[int, ...]
+    ) -> None:
         # A copy of PYTHIA's Info takes long to make, but goes on showing the current weight.
         self._current, self._uniform = generator.infoPython().weight, generator.rndm.flat
         self._chance, self._last = chance, (0.0, 1.0)
-        self.weight, self.tried = 0.0, 0
+        self._enriched, self.weight, self.tried = enriched, 0.0, 0
 
     def accept(self) -> float:
         """Count the scattering that has just become an event, and return that event's weight."""
@@ -146,6 +153,9 @@ class _Veto(pythia.UserHooks):  # type: ignore[misc]
 
     def doVetoProcessLevel(self, process: Any) -> bool:
         weight, chance = self._current(), 1.0
+        if enriched := self._enriched:
+            incoming = (process[3].idAbs() in enriched) + (process[4].idAbs() in enriched)
+            weight /= ENRICHMENT**incoming
         if self._chance:
             one, two = process[5], process[6]
             chance = self._chance(weight, one.pT(), one.id(), one.eta(), two.id(), two.eta())
@@ -158,8 +168,9 @@ class _Veto(pythia.UserHooks):  # type: ignore[misc]
 @lru_cache(maxsize=32)
 def _generator(process: Process) -> tuple[pythia.Pythia, _Veto]:
     """Return a PYTHIA to keep between batches; it weights an event above its fixed maxima."""
-    veto = _Veto()
-    return pythia.start([*process.settings(), "PhaseSpace:increaseMaximum = off"], veto), veto
+    veto, lines = _Veto(), [*process.settings(), "PhaseSpace:increaseMaximum = off"]
+    with enriched_densities(process.enriched) as densities:
+        return pythia.start(lines, veto, densities), veto
 
 
 def _is_colourless(generator: pythia.Pythia, pid: int, info: Any) -> bool:

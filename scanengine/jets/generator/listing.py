@@ -80,6 +80,14 @@ def heavy_flavours(histogram: Histogram) -> set[int]:
     return {*heaviest_quark(np.array(histogram.measure.codes, np.int32)).tolist()} & {4, 5}
 
 
+def enriched_flavours(setup: Setup, settings: GeneratorSettings, pt_hat: float) -> tuple[int, ...]:
+    """Return the heavy quarks that are worth drawing more often in the bin from `pt_hat` on."""
+    if not settings.preselect or settings.pythia:  # Those lines may choose other densities.
+        return ()
+    near = (guide for guide in setup.guides if pt_hat < guide.pt_range[1])
+    return tuple(sorted(set[int]().union(*map(heavy_flavours, near))))
+
+
 def _covers(guide: Histogram, other: Histogram) -> bool:
     """Light hadrons make triggers of all flavours, but heavy ones hardly any except their own."""
     own, needed = heavy_flavours(guide), heavy_flavours(other)

@@ -36,11 +36,17 @@ def blank() -> Pythia:
     return pythia8mc.Pythia(_defaults().settings, _defaults().particleData, False)
 
 
-def start(lines: Iterable[str], hooks: Any = None) -> Pythia:
-    """Return a PYTHIA initialised with `lines`, whose events depend on its random numbers alone."""
+def start(lines: Iterable[str], hooks: Any = None, densities: str | None = None) -> Pythia:
+    """Return a PYTHIA initialised with `lines`, whose events depend on its random numbers alone.
+
+    `densities` is the path of a table of parton densities for the hard process only.
+    """
     pythia, lines = blank(), list(lines)
     if hooks is not None:
         pythia.setUserHooksPtr(hooks)
+    if densities:
+        pythia.settings.flag("PDF:useHard", True)
+        pythia.settings.word("PDF:pHardSet", f"LHAGrid1:{densities}")  # A line ends at a blank.
     if not (all(map(pythia.readString, [*_COMMON, *lines])) and pythia.init()):
         raise RunError(f"PYTHIA does not start with: {'; '.join(lines)}")
     return pythia
