@@ -13,7 +13,11 @@ from scanengine.simulators.protocol import Sums
 
 
 class EventCounter:
-    """Sums histograms over blocks of events. Blocks of hundreds hide FastJet's cost per call."""
+    """Sums histograms over blocks of events. Blocks of hundreds hide FastJet's cost per call.
+
+    A spectrum is divided by the sum of the weights. If the cross section is known apart from that
+    sum, the sum's noise belongs in the error. Then give `exposure`, each event's part of the sum.
+    """
 
     def __init__(self, histograms: Mapping[str, Histogram], keeps: bool = False) -> None:
         self.histograms, self._keeps, self._kept = histograms, keeps, list[bytes]()
@@ -23,11 +27,12 @@ class EventCounter:
             name: np.zeros((5 if h.measure.form.normalised else 2, len(h.low)))
             for name, h in histograms.items()
         }
+        self._exposed: dict[str, Floats] = {}  # the sums of n e, 1, e and e^2, with the exposure e
 
-    def add(self, events: Events) -> None:
+    def add(self, events: Events, exposure: Floats | None = None) -> None:
         """Count a block of the batch's events in all observables, and keep it."""
         counts = count(events, self.histograms)
-        self.add_weighted({name: events.weight[:, None] * each for name, each in counts.items()})
+        self.add_weighted({n: events.weight[:, None] * c for n, c in counts.items()}, exposure)
         self.keep(events)
 
     def keep(self, events: Events) -> None:
@@ -38,7 +43,7 @@ class EventCounter:
         self.weight += float(events.weight.sum())
         self.particles += len(events.pid)
 
-    def add_weighted(self, counts: Mapping[str, Floats]) -> None:
+    def add_weighted(self, counts: Mapping[str, Floats], exposure: Floats | None = None) -> None:
         """Add (event, bin) weighted counts. All copies of one event must share a row.
 
         Copies are not independent, so the error follows from the square of their sum.
@@ -46,16 +51,27 @@ class EventCounter:
         for name, weighted in counts.items():
             totals = self._totals[name]
             n, d = np.hsplit(weighted, [totals.shape[1]])
-            terms = np.stack([n, n**2, d, d**2, n * d] if d.shape[1] else [n, n**2], axis=1)
-            # Adding event by event keeps the rounding independent of the size of the blocks.
-            self._totals[name] = np.concatenate([totals[None], terms]).cumsum(axis=0)[-1].copy()
+            self._totals[name] = _added(totals, n, n**2, *([d, d**2, n * d] if d.shape[1] else []))
+            if exposure is not None and not d.shape[1]:  # In a quotient, the weights' sum cancels.
+                before, e = self._exposed.get(name, np.zeros((4, n.shape[1]))), exposure[:, None]
+                self._exposed[name] = _added(before, *np.broadcast_arrays(n * e, e**0, e, e**2))
 
     def sums(self, cross_section: float, cost: float = 1.0) -> Sums:
         """Return the sums over all events so far, for a cross section in mb."""
         sums, squares = ({name: t[row] for name, t in self._totals.items()} for row in (0, 1))
+        for name, (cross, events, exposure, its_squares) in self._exposed.items():
+            # Less sums^2 / events, these are the squared residuals n - rate x e.
+            rate = sums[name] / exposure
+            residuals = squares[name] - 2 * rate * cross + rate**2 * its_squares
+            squares[name] = residuals + sums[name] ** 2 / events
         norms = {name: totals[2:] for name, totals in self._totals.items() if len(totals) > 2}
         kept = b"".join(self._kept)
         return Sums(self.events, sums, squares, self.weight, cross_section, cost, norms, kept)
+
+
+def _added(totals: Floats, *terms: Floats) -> Floats:
+    """Add event by event, which keeps the rounding independent of the size of the blocks."""
+    return np.concatenate([totals[None], np.stack(terms, axis=1)]).cumsum(axis=0)[-1].copy()
 
 
 def count(events: Events, histograms: Mapping[str, Histogram]) -> dict[str, Floats]:

@@ -11,12 +11,16 @@ from scanengine.jets.events.systems import Setup
 from scanengine.simulators.protocol import Sums
 
 
-def recount(content: bytes, setup: Setup, names: Collection[str]) -> Sums:
-    """Count these observables of a system in the kept events of one batch."""
+def recount(content: bytes, setup: Setup, names: Collection[str], exposes: bool = False) -> Sums:
+    """Count these observables of a system in the kept events of one batch.
+
+    With `exposes`, the weights are also the exposures of `EventCounter`.
+    """
     histograms = {name: setup.histograms[name] for name in names}
     counter, census = EventCounter(histograms), Census()
     for block in kept_events.decode(content):
-        counter.add(events := Events(*block))
+        events = Events(*block)
+        counter.add(events, events.weight if exposes else None)
         census.add(events)
     if counter.events:  # Roulette may have left none.
         census.check(Path(f"events/{setup.name}"), histograms)

@@ -70,22 +70,25 @@ class Runner:
             of_hard, for_triggers, for_whole = common.spawn(3)
             sample = scatter(process, len(chunk), of_hard, importance.chance, (first, second))
             events = hardest_first(sample.events) if settings.jetscape else sample.events
-            weight += sample.weight
+            weight += float(sample.exposure.sum())
             cost += _TRIED * sample.tried + len(chunk) * (_WITH_MPI if settings.mpi else _RADIATED)
             showers = Showers(chunk, place, media, settings)
             if triggered:
                 triggers = Triggers(triggered, importance, showers, collision.sqrt_s, of_triggers)
-                analysis.add_weighted(triggers.count(events, for_triggers))
+                analysis.add_weighted(triggers.count(events, for_triggers), sample.exposure)
                 cost += triggers.cost
             in_whole = WholeEvents(events, setup, importance, showers)
             if whole or setup.keeps_events:
                 counts, kept = in_whole.count(whole, for_whole, of_whole)
-                analysis.add_weighted(counts)
+                # What may be counted again in kept events has only their weights to go by.
+                exposure = sample.exposure if settings.preselect else events.weight
+                analysis.add_weighted(counts, exposure if importance.needs_whole_events else None)
                 if kept is not None:
                     analysis.keep(kept)
                 cost += in_whole.cost
             if unplanned:
-                analysis.add_weighted(in_whole.count_all(unplanned, *of_whole.spawn(1)))
+                counts = in_whole.count_all(unplanned, *of_whole.spawn(1))
+                analysis.add_weighted(counts, sample.exposure)
         sums = analysis.sums(hard.cross_section(process), cost / batch.events)
         return replace(sums, events=batch.events, weight=weight)
 

@@ -28,10 +28,10 @@ class Response(NamedTuple):
 
 RESPONSES = {
     "vacuum": Response(0.0, 0.2, 0.3, 1.0),
-    "papers": Response(3.0, 0.15, 0.4, 1.1),
+    "papers": Response(5.0, 0.2, 0.5, 1.1),
     "jetscape": Response(3.0, 1.0, 1.0, 0.0),  # Its shift takes soft partons and holes away.
 }
-_SEED, _JET = 0.15, 0.6  # of an observable's lowest pT: the least for a cone's seed, and its sum
+_SEED, _JET = 0.15, 0.7  # of an observable's lowest pT: the least for a cone's seed, and its sum
 _SURPRISE, _NEUTRINO = 0.005, 0.1  # the chance of a far miss, and more for a heavy quark's jet
 
 

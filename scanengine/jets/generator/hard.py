@@ -65,10 +65,10 @@ class Process:
 
 @dataclass(frozen=True)
 class Sample:
-    """A spectrum is the cross section x the weighted counts in `events` / `weight`."""
+    """A spectrum is the cross section x the weighted counts in `events` / the sum of `exposure`."""
 
     events: Events
-    weight: float  # of all scatterings, also those that were left out
+    exposure: Floats  # the weight of each event's scattering, and of those left out before it
     tried: int
 
 
@@ -92,12 +92,12 @@ def scatter(
     generator, veto = _generator(process)
     pythia.reseed(generator, rng)
     veto.begin(generator, chance, process.enriched)
-    recorder, infos, weight = pythia.Recorder(generator.event), [], np.empty(count)
+    recorder, infos, (weight, exposure) = pythia.Recorder(generator.event), [], np.empty((2, count))
     for number in range(count):
         if not (generator.next() or any(generator.next() for _ in range(100))):
             raise RunError("PYTHIA makes no event in this bin of pT-hat.")
         recorder.copy(number)
-        weight[number] = veto.accept()
+        weight[number], exposure[number] = veto.accept()
         if process.lines or any(nuclear):
             infos.append(generator.infoPython())
     weight *= _nuclear_factors(process, infos, nuclear) if any(nuclear) else 1
@@ -111,7 +111,7 @@ def scatter(
         wanted[row] = _is_colourless(generator, int(pid[row]), infos[event[rows[row]]])
     status = np.zeros(wanted.sum())
     events = gather(event[rows][wanted], pid[wanted], status, momentum[wanted], weight)
-    return Sample(events, veto.weight, veto.tried)
+    return Sample(events, exposure, veto.tried)
 
 
 class Remembered:
@@ -140,13 +140,12 @@ class _Veto(pythia.UserHooks):  # type: ignore[misc]
         # A copy of PYTHIA's Info takes long to make, but goes on showing the current weight.
         self._current, self._uniform = generator.infoPython().weight, generator.rndm.flat
         self._chance, self._last = chance, (0.0, 1.0)
-        self._enriched, self.weight, self.tried = enriched, 0.0, 0
+        self._enriched, self._vetoed, self.tried = enriched, 0.0, 0
 
-    def accept(self) -> float:
-        """Count the scattering that has just become an event, and return that event's weight."""
-        weight, chance = self._last
-        self.weight += weight
-        return weight / chance
+    def accept(self) -> tuple[float, float]:
+        """Return the weight and the exposure of the event that has just been made."""
+        (weight, chance), vetoed, self._vetoed = self._last, self._vetoed, 0.0
+        return weight / chance, weight + vetoed
 
     def canVetoProcessLevel(self) -> bool:
         return True
@@ -161,7 +160,7 @@ class _Veto(pythia.UserHooks):  # type: ignore[misc]
             chance = self._chance(weight, one.pT(), one.id(), one.eta(), two.id(), two.eta())
         self._last, self.tried = (weight, chance), self.tried + 1
         if is_vetoed := bool(chance < 1 and self._uniform() >= chance):
-            self.weight += weight
+            self._vetoed += weight
         return is_vetoed
 
 

@@ -48,7 +48,7 @@ class Shape(NamedTuple):
 # shower, those on a string, and the hadrons before their decays.
 SCATTERED = (
     Shape(0.2, 1.0, 0.4, 1.5, 1.5, 2.0, 2.0),
-    Shape(0.25, 0.1, 10.0, 1.2, 1.0, 2.0, 1.5),
+    Shape(0.25, 0.1, 25.0, 1.2, 1.0, 2.0, 1.5),
     Shape(1.0, 1.0, 1.0, 0.65, 6.0, 1.3, 0.5),
 )
 RADIATED = (
@@ -91,17 +91,17 @@ _EFFORTS = {  # by whether there are multi-parton interactions, and by the cost 
     (True, "jetscape"): Effort(0.4, 0.52, 5.0, 0.35, 60.0, 10.0),
 }
 _FORECASTS = {
-    (False, "vacuum"): (2.5, 0.7),
-    (False, "papers"): (1.0, 0.5),
+    (False, "vacuum"): (2.0, 1.0),
+    (False, "papers"): (0.8, 0.8),
     (False, "jetscape"): (0.8, 0.25),
     (True, "vacuum"): (5.0, 1.7),
     (True, "papers"): (2.5, 1.0),
     (True, "jetscape"): (1.5, 0.52),
 }
-_LEAST_FINISHED = 0.04
+_LEAST_FINISHED = 0.025
 _LEAST_SCATTERED = 0.06  # chance, over that of a useful event
 _WHOLE_COPIES = 0.015, 20.0  # the least and the most, on average
-_RARE = 3.0  # Heavy quarks are so rare that they are kept this much more readily.
+_RARE = 7.5  # Heavy quarks are so rare that they are kept this much more readily.
 _WHOLE = 2.5  # Whole events gain least from all this, so they are given more of the time.
 _MOST = 500.0  # copies of one object
 

@@ -73,7 +73,7 @@ class Jets(Simulator):
         return same
 
     def recount(self, system: int, kept: bytes, names: Collection[str]) -> Sums:
-        return recount(kept, self._setups[system], names)
+        return recount(kept, self._setups[system], names, not self._settings.centre.preselect)
 
     def prepare(self, system: int, index: int, rng: np.random.Generator) -> Arrays:
         media = self._media[system]

@@ -29,7 +29,7 @@ def central_partons(sample, above):
     events = sample.events
     pt, eta = kinematics(events.momentum)
     each = np.bincount(events.owners(), (pt > above) & (abs(eta) < 1), len(events)) * events.weight
-    return each.sum() / sample.weight, np.linalg.norm(each) / sample.weight
+    return np.array([each.sum(), np.linalg.norm(each)]) / sample.exposure.sum()
 
 
 def test_bulk_copy_equals_the_python_objects():
@@ -84,7 +84,7 @@ def test_nuclear_weights_equal_pythias_own_nuclear_densities():
             for key, value in (("useHardNPDF", "on"), ("nPDFSet", 1))]  # fmt: skip
     expected = plain(40_000, *lead)[0] / plain(40_000)[0]
     sample = hard.scatter(HARDER, 6000, rng(1), nuclear=(True, True))
-    assert sample.events.weight.sum() / sample.weight == pytest.approx(expected, abs=0.012)
+    assert sample.events.weight.sum() / sample.exposure.sum() == pytest.approx(expected, abs=0.012)
     assert abs(expected - 1) > 0.03
 
 

@@ -157,7 +157,7 @@ def test_charm_from_a_bottom_hadron_that_decays_later_is_not_prompt():
 
 def test_a_batch_may_have_no_trigger_at_all(monkeypatch):
     def soft(process, size, *_):
-        return hard.Sample(Events([0, 1], [21], [0], [[300, 2, 0, 300]], np.ones(1)), 1.0, 1)
+        return hard.Sample(Events([0, 1], [21], [0], [[300, 2, 0, 300]], np.ones(1)), np.ones(1), 1)
 
     monkeypatch.setattr(hard, "scatter", soft)
     for method in ("strings", "independent"):
