@@ -31,8 +31,7 @@ RESPONSES = {
     "papers": Response(5.0, 0.2, 0.5, 1.1),
     "jetscape": Response(3.0, 1.0, 1.0, 0.0),  # Its shift takes soft partons and holes away.
 }
-_SEED, _JET = 0.15, 0.7  # of an observable's lowest pT: the least for a cone's seed, and its sum
-_SURPRISE, _NEUTRINO = 0.005, 0.1  # the chance of a far miss, and more for a heavy quark's jet
+_SEED, _JET = 0.15, 0.6  # of an observable's lowest pT: the least for a cone's seed, and its sum
 
 
 class Jets(NamedTuple):
@@ -64,16 +63,12 @@ class Forecast:
 
     def counts(self, histogram: Histogram) -> Floats:
         """Return the expected (event, bin) counts."""
-        jets, chances = self._chances(histogram)
+        jets, chances = self.chances(histogram)
         np.add.at(counts := np.zeros((self._size, len(histogram.low))), jets.event, chances)
         return counts
 
-    def doubts(self, histogram: Histogram) -> tuple[Jets, Floats]:
-        """Return the jets, and the variance that is left in each one's counts, summed over bins."""
-        jets, chances = self._chances(histogram)
-        return jets, (chances * (1 - chances)).sum(axis=1) + _SURPRISE + _NEUTRINO * jets.heavy
-
-    def _chances(self, histogram: Histogram) -> tuple[Jets, Floats]:
+    def chances(self, histogram: Histogram) -> tuple[Jets, Floats]:
+        """Return the jets, and the (jet, bin) chances that they will count."""
         measure = histogram.measure
         jets = self._jets[measure.radius or 0.0]
         chances = _between(histogram.low, histogram.high, jets.mean[:, None], jets.scale[:, None])
@@ -142,7 +137,7 @@ def _cones(
                     own = max(free[i], 0.0) * (gap * gap + turn * turn < radius * radius)
                     total, along, across = total + own, along + own * gap, across + own * turn
                 y, azimuth = y + along / total, azimuth + across / total
-            mean, variance, heavy = -0.5 / radius, 0.5 / radius, 0.0
+            mean, variance, heavy = -0.5 / radius, 0.7 / radius, 0.0
             for i in range(first, end):
                 beyond = math.sqrt((eta[i] - y) ** 2 + _turn(phi[i], azimuth) ** 2) - radius
                 steps = beyond / (0.01 + 0.25 / max(free[i], 1e-9))

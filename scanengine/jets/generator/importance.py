@@ -19,6 +19,7 @@ from scanengine.arrays import Floats, Ints
 from scanengine.compiled import inner, jit
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.record import Events
+from scanengine.jets.generator.enrichment import ENRICHMENT
 from scanengine.jets.generator.forecast import Forecast
 from scanengine.jets.generator.hard import Chance, Process
 from scanengine.jets.generator.listing import can_be_forecast, heavy_flavours, is_inclusive
@@ -47,8 +48,8 @@ class Shape(NamedTuple):
 # partons of the 2 -> 2 scattering, those after initial-state radiation, those at the end of a
 # shower, those on a string, and the hadrons before their decays.
 SCATTERED = (
-    Shape(0.2, 1.0, 0.4, 1.5, 1.5, 2.0, 2.0),
-    Shape(0.25, 0.1, 25.0, 1.2, 1.0, 2.0, 1.5),
+    Shape(0.3, 1.0, 0.4, 1.5, 1.5, 2.0, 2.0),
+    Shape(0.3, 0.1, 20.0, 1.2, 1.0, 2.0, 1.5),
     Shape(1.0, 1.0, 1.0, 0.65, 6.0, 1.3, 0.5),
 )
 RADIATED = (
@@ -56,7 +57,7 @@ RADIATED = (
     Shape(0.6, 0.03, 5.0, 1.2, 2.0, 1.6, 5.0),
     Shape(1.0, 1.0, 1.0, 1.2, 6.0, 1.3, 12.0),
 )
-FORECAST = (*RADIATED[:2], Shape(1.0, 1.0, 1.0, 0.95, 8.0, 1.0, 15.0))
+FORECAST = (*RADIATED[:2], Shape(1.0, 1.0, 1.0, 0.8, 6.0, 0.8, 15.0))
 SHOWERED = (
     Shape(0.5, 1.0, 0.3, 1.2, 3.0, 1.4, 8.0),
     Shape(0.01, 0.01, 6.0, 1.1, 3.0, 1.3, 8.0),
@@ -91,15 +92,16 @@ _EFFORTS = {  # by whether there are multi-parton interactions, and by the cost 
     (True, "jetscape"): Effort(0.4, 0.52, 5.0, 0.35, 60.0, 10.0),
 }
 _FORECASTS = {
-    (False, "vacuum"): (2.0, 1.0),
-    (False, "papers"): (0.8, 0.8),
+    (False, "vacuum"): (2.0, 0.9),
+    (False, "papers"): (0.85, 0.7),
     (False, "jetscape"): (0.8, 0.25),
-    (True, "vacuum"): (5.0, 1.7),
+    (True, "vacuum"): (6.0, 3.5),
     (True, "papers"): (2.5, 1.0),
-    (True, "jetscape"): (1.5, 0.52),
+    (True, "jetscape"): (2.0, 1.5),
 }
+_SURPRISE, _NEUTRINO = 0.01, 0.1  # the chance that a forecast is far off; more with heavy quarks
 _LEAST_FINISHED = 0.025
-_LEAST_SCATTERED = 0.06  # chance, over that of a useful event
+_LEAST_SCATTERED = 0.08  # chance, over that of a useful event
 _WHOLE_COPIES = 0.015, 20.0  # the least and the most, on average
 _RARE = 7.5  # Heavy quarks are so rare that they are kept this much more readily.
 _WHOLE = 2.5  # Whole events gain least from all this, so they are given more of the time.
@@ -134,7 +136,7 @@ class Importance:
         light, *heavy = (
             worths(table, np.full(9, pid, np.int32), pt_hat, np.zeros(9)) for pid in (1, 4, 5)
         )
-        best = np.maximum(light, np.maximum(*heavy) / _RARE)
+        best = np.maximum(light, np.maximum(*heavy) / (ENRICHMENT if process.enriched else _RARE))
         unit = 1 / (best * (process.low / pt_hat) ** process.power).max()
         scales = np.cumprod([effort.scatterings, *effort[2:]]) * unit
         self._scattered = self._table(SCATTERED, guides, scales[0])
@@ -180,9 +182,17 @@ class Importance:
         """Return the chance of finishing each event, from the doubt about its jets' bins."""
         best = np.zeros(len(weight))
         for guide, row in zip(self.forecast, self._finished, strict=True):
-            jets, variance = forecast.doubts(guide)
-            worth = worths(row[None], np.ones(len(variance), np.int32), jets.mean, jets.eta)
-            best = np.maximum(best, np.bincount(jets.event, worth**2 * variance, len(weight)))
+            jets, chances = forecast.chances(guide)
+            typical = np.minimum(np.sqrt(guide.low * guide.high), 1.15 * guide.low)
+            of_bins, of_jets = (
+                worths(row[None], np.ones(len(pt), np.int32), pt, eta) ** 2
+                for pt, eta in ((typical, 0 * typical), (jets.mean, jets.eta))
+            )
+            surprise = _SURPRISE + _NEUTRINO * jets.heavy
+            of_bins *= np.minimum(0.15 / np.log(guide.high / guide.low), 1)  # Wide ones need less.
+            variance = (chances * (1 - chances + surprise[:, None]) * of_bins).sum(axis=1)
+            variance += surprise * np.maximum(1 - chances.sum(axis=1), 0) * of_jets
+            best = np.maximum(best, np.bincount(jets.event, variance, len(weight)))
         return np.minimum(weight * np.sqrt(best), 1)
 
     def _table(
