@@ -100,6 +100,11 @@ def events(folder, count=4000):
             if row["config"].startswith(("vac", "brick")) and "maxT" not in row["config"]:
                 found = real.gun_comparison(row, count)
                 show(f"{row['parton']}, {row['config']}: partons, leading, recoils", *found)
+    print("Energy fractions: chi-square and bins | the same with an exact draw of z")
+    for (parton, config), histogram in real.read_fractions(folder).items():
+        if config.startswith(("vac", "brick")) and "maxT" not in config:
+            found = (real.fraction_comparison(parton, config, histogram, e) for e in (False, True))
+            show(f"{parton}, {config}", *found)
 
 
 def accumulate(run, seconds, reference_share):

@@ -1,7 +1,9 @@
 """Real events of JETSCAPE 3.7.1, and the quantities by which the generator is compared."""
 
+import csv
 import gzip
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from scanengine.jets.events.files import EventFile
 from scanengine.jets.events.record import DECAYED, Events, is_coloured
 from scanengine.jets.generator.lists import gather, kinematics
 from scanengine.jets.medium.lookup import brick, vacuum
+from scanengine.jets.partons import model
 from scanengine.jets.partons.evolve import evolve
 from scanengine.jets.partons.settings import TransportSettings
 
@@ -150,15 +153,20 @@ def cone_comparison(partons, hadrons, axes, hadroniser, sqrt_s=5020, repeats=4):
     return theirs.mean(), ours.mean(), (theirs - ours).std() / len(ours) ** 0.5
 
 
-def gun(parton, config, count):
-    """Return the shower partons, leading share and recoils of a row of JETSCAPE's parton gun."""
+def _fire(parton, config, count):
+    """Return the first momenta and the final partons for a set-up of JETSCAPE's parton gun."""
     settings = {"conventions": "jetscape", "stages": "matter", "elastic": "recoil" in config}
     settings["Q_min" if "vac" in config else "Q_s"] = 2 if "Q2" in config else 1
     settings |= {"c1": 10, "c2": 100} if "Ht" in config else {}
     pid, mass = {"quark": (1, 0), "gluon": (21, 0), "charm": (4, 1.5)}[parton]
     momentum = np.tile([np.hypot(100, mass), 100, 0, 0], (count, 1))
     medium = vacuum() if "vac" in config else brick(0.3, 4.0, 0.6)
-    final = shower(np.full(count, pid), momentum, medium, TransportSettings(**settings))
+    return momentum, shower(np.full(count, pid), momentum, medium, TransportSettings(**settings))
+
+
+def gun(parton, config, count):
+    """Return the shower partons, leading share and recoils of a row of JETSCAPE's parton gun."""
+    momentum, final = _fire(parton, config, count)
     table = shower_table(momentum, final, final.origin)
     table[2] = 0
     np.maximum.at(table[2], final.origin, final.momentum[:, 0] * (final.status == 0) / 100)
@@ -171,3 +179,32 @@ def gun_comparison(row, count):
     theirs, errors = (np.array([float(row[key + end]) for key in keys]) for end in ("", "_err"))
     ours, own_errors = gun(row["parton"], row["config"], count)
     return theirs, ours, np.hypot(errors, own_errors)
+
+
+def read_fractions(folder):
+    """Return the gun's histograms of its final shower partons' energy fractions, by set-up.
+
+    Their rows hold a bin's lower edge, its partons per event, and the error of that.
+    """
+    histograms = {}
+    with (folder / "gun_z_hist.csv").open() as file:
+        for row in csv.DictReader(file):
+            if row["kind"] == "shower":
+                numbers = [float(row[key]) for key in ("z_lo", "per_event", "err")]
+                histograms.setdefault((row["parton"], row["config"]), []).append(numbers)
+    return histograms
+
+
+def fraction_comparison(parton, config, histogram, exact=False, count=20_000):
+    """Return the chi-square of our showers against such a histogram, and the bins that count.
+
+    With `exact`, the bisection that draws z goes on until its error is negligible.
+    """
+    edges, theirs, error = np.transpose(histogram)
+    with mock.patch.object(model, "Z_PRECISION", (0, 1e-9) if exact else model.Z_PRECISION):
+        final = _fire(parton, config, count)[1]
+    counts, bins = np.zeros((count, len(edges))), np.digitize(final.momentum[:, 0] / 100, edges)
+    np.add.at(counts, (final.origin, bins - 1), final.status == 0)
+    variance = error**2 + counts.var(axis=0) / count
+    filled = variance > 0
+    return ((counts.mean(axis=0) - theirs)[filled] ** 2 / variance[filled]).sum(), filled.sum()

@@ -9,7 +9,7 @@ REVISIONS = {
     "event files": 2,  # events/: the readers, and the pooling of jobs
     "generator": 6,  # generator/, partons/, qhat.py, the brick and the vacuum
     "other processes": 2,  # generator/: what the lines under `pythia` can add to hard QCD
-    "jetscape conventions": 2,  # partons/jetscape/, and all else that only they use
+    "jetscape conventions": 3,  # partons/jetscape/, and all else that only they use
     "hydro media": 1,  # medium/: the built-in hydrodynamics and its look-up
     "recorded media": 2,  # medium/: VISHNU and MUSIC files and their look-up
     "jetscape": 1,  # jetscape/: the XML, seeds and hydro events that a batch is given

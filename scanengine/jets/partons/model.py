@@ -22,6 +22,7 @@ HTL, HTL_RUNNING, ABCD, VIRTUALITY = range(4)
 _FORMS = {"htl": HTL, "htl_running": HTL_RUNNING, "abcd": ABCD, "virtuality": VIRTUALITY}
 DELTA_TERM, QHAT_TERM, INCOHERENT_TERM = range(3)
 _TERMS = {"delta": DELTA_TERM, "qhat": QHAT_TERM, "incoherent": INCOHERENT_TERM}
+Z_PRECISION = 0.02, 0.01  # of JETSCAPE's draw of z: in the probability, and in z itself
 _NUMBERS = (
     *("Q_s", "alpha_s", "c1", "c2", "c3", "A", "B", "C", "D", "recoil_energy", "lowest_energy"),
     *("step", "t0", "first_virtuality", "coupling_scale"),
@@ -34,6 +35,7 @@ _SWITCHES = (
 MODEL = np.dtype(
     [
         *((name, float) for name in (*_NUMBERS, "charm2", "bottom2", "emission_alpha")),
+        *((name, float) for name in ("z_tolerance", "z_width")),
         ("broadening", float, (2, NODES)),
         ("form", np.int64),
         ("term", np.int64),
@@ -59,6 +61,7 @@ def build_model(settings: TransportSettings) -> JetModel:
         model["broadening"] = broadening_table(settings.alpha_s)
     if settings.stepped:
         model["broadening"] = broadening_table(TABLE_COUPLING, SOFT_FIRST)
+        model["z_tolerance"], model["z_width"] = Z_PRECISION
     return model
 
 

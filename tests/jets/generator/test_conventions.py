@@ -4,6 +4,7 @@ import csv
 
 import numpy as np
 import pytest
+from scipy.stats import chi2
 
 from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.jets.generator.separation import separate
@@ -53,6 +54,16 @@ def test_showers_in_vacuum_are_those_of_jetscape(reference_data):
     for row in rows:
         theirs, ours, error = real.gun_comparison(row, 3000)
         assert (abs(ours - theirs) < 3 * error)[:2].all(), row
+
+
+@pytest.mark.parametrize(
+    "setup", [("quark", "vac_Q1"), ("gluon", "vac_Q1"), ("quark", "brick_run_Q1")], ids="-".join
+)
+def test_energy_fractions_are_those_of_jetscape_only_with_its_coarse_draw(setup, reference_data):
+    histogram = real.read_fractions(reference_data / "jetscape")[setup]
+    limit = chi2.isf(0.001, len(histogram))
+    assert real.fraction_comparison(*setup, histogram)[0] < limit
+    assert real.fraction_comparison(*setup, histogram, exact=True)[0] > limit
 
 
 def test_a_parametrised_qhat_takes_its_medium_term_and_the_printed_lbt():

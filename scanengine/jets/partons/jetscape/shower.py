@@ -7,6 +7,7 @@ import math
 
 from scanengine.compiled import inlined
 from scanengine.jets.medium.lookup import Medium
+from scanengine.jets.partons.jetscape.fraction import coarse_fraction
 from scanengine.jets.partons.kinematics import daughter, length, on_shell, velocity
 from scanengine.jets.partons.matter import (
     draw_channel,
@@ -25,13 +26,7 @@ from scanengine.jets.partons.records import (
     set_momentum,
     spawn,
 )
-from scanengine.jets.partons.splitting import (
-    draw_fraction,
-    fraction_limits,
-    gluon_share,
-    lowest_virtuality,
-    shower_share,
-)
+from scanengine.jets.partons.splitting import fraction_limits, lowest_virtuality
 from scanengine.jets.qhat import LAMBDA
 
 STEP = 0.1  # fm/c
@@ -84,27 +79,6 @@ def begin(run: JetRun, medium: Medium, parton: Parton) -> None:
 
 
 @inlined
-def _draw_fraction(run: JetRun, pid: int, first: int, t: float, induced: bool) -> float:
-    """Draw z again for the channel in which `pid` splits into `first` and another parton."""
-    model = run.model
-    low, high = fraction_limits(model, pid, t)
-    if first != pid:
-        low += mass_squared(model, first) / t
-        while True:
-            z = low + (1 - 2 * low) * run.rng.random()
-            if run.rng.random() < 1 - 2 * z * (1 - z):
-                return float(z)
-    while True:
-        z = draw_fraction(low, high, induced, run.rng.random())[0]
-        if pid == GLUON:
-            share = gluon_share(model, z, induced)
-        else:
-            share = shower_share(model, pid, z, t, induced)
-        if run.rng.random() < share:
-            return z
-
-
-@inlined
 def split(run: JetRun, medium: Medium, parton: Parton) -> None:
     """Split the parton: it becomes one daughter, and the other is added to the shower."""
     model, pid, t, induced = run.model, parton.pid, parton.virtuality, parton.induced
@@ -114,16 +88,16 @@ def split(run: JetRun, medium: Medium, parton: Parton) -> None:
     is_open = high - low > 1e-6
     z, first, second = (low + high) / 2, pid, GLUON
     if is_open:
-        z, first, second = draw_channel(run, parton)
+        first, second = draw_channel(run, parton)[1:]
     one, two = mass_squared(model, first), mass_squared(model, second)
     segments = _hot_segments(run, medium, parton, p[0])
     other = spawn(run, parton, second, parton.status)
     parton.pid, parton.clock, kt2 = first, 0.0, 0.0
     # Daughters that both keep their upper limits have no transverse momentum, whatever z is.
     draws = _DRAWS if is_open and high * high * t > model.lowest_virtuality else 1
-    for draw in range(draws):
-        if draw:
-            z = _draw_fraction(run, pid, first, t, induced)
+    for _ in range(draws):
+        if is_open:
+            z = coarse_fraction(run, pid, first, t, induced)
         for side in range(2):
             child = other if side else parton
             share = 1 - z if side else z
