@@ -23,7 +23,7 @@ class EventCounter:
         self.histograms, self._keeps, self._kept = histograms, keeps, list[bytes]()
         self.events, self.weight, self.particles = 0, 0.0, 0
         # The rows are the sums of n and n^2, and for a normalised measure of d, d^2 and n d.
-        self._totals = {
+        self._totals: dict[str, Floats] = {
             name: np.zeros((5 if h.measure.form.normalised else 2, len(h.low)))
             for name, h in histograms.items()
         }
@@ -71,7 +71,7 @@ class EventCounter:
 
 def _added(totals: Floats, *terms: Floats) -> Floats:
     """Add event by event, which keeps the rounding independent of the size of the blocks."""
-    return np.concatenate([totals[None], np.stack(terms, axis=1)]).cumsum(axis=0)[-1].copy()
+    return np.array(np.concatenate([totals[None], np.stack(terms, axis=1)]).cumsum(axis=0)[-1])
 
 
 def count(events: Events, histograms: Mapping[str, Histogram]) -> dict[str, Floats]:

@@ -17,7 +17,7 @@ import numpy as np
 
 from scanengine.jets.generator import pythia
 
-ENRICHMENT = 25.0
+ENRICHMENT = 35.0
 _TABLE = "../pdfdata/NNPDF23_lo_as_0130_qed_0000.dat"  # PYTHIA's default, in LHAPDF's format
 
 

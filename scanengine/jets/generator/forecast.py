@@ -5,7 +5,7 @@ numbers here, which were fitted to such events, decide only how fast a result co
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ RESPONSES = {
     "jetscape": Response(3.0, 1.0, 1.0, 0.0),  # Its shift takes soft partons and holes away.
 }
 _SEED, _JET = 0.15, 0.6  # of an observable's lowest pT: the least for a cone's seed, and its sum
+_SURPRISE, _NEUTRINO = 0.01, 0.1  # the chance of a far miss, and what heavy quarks add to it
+_NARROW = 0.15  # in log pT; in a wider bin, less of the noise comes from finishing the events
 
 
 class Jets(NamedTuple):
@@ -63,11 +65,26 @@ class Forecast:
 
     def counts(self, histogram: Histogram) -> Floats:
         """Return the expected (event, bin) counts."""
-        jets, chances = self.chances(histogram)
+        jets, chances = self._chances(histogram)
         np.add.at(counts := np.zeros((self._size, len(histogram.low))), jets.event, chances)
         return counts
 
-    def chances(self, histogram: Histogram) -> tuple[Jets, Floats]:
+    def doubt(self, histogram: Histogram, worth: Callable[[Floats, Floats], Floats]) -> Floats:
+        """Return the root mean square of what each event's counts will differ from the forecast by.
+
+        Bins are added in quadrature, each weighted by the `worth` of a jet at its pT and eta.
+        """
+        (jets, chances), low, high = self._chances(histogram), histogram.low, histogram.high
+        of_bins = worth(np.minimum(np.sqrt(low * high), 1.15 * low), np.zeros(len(low))) ** 2
+        of_bins *= np.minimum(_NARROW / np.log(high / low), 1)
+        surprise = _SURPRISE + _NEUTRINO * jets.heavy
+        inside = (chances * (1 - chances + surprise[:, None]) * of_bins).sum(axis=1)
+        outside = (
+            surprise * np.maximum(1 - chances.sum(axis=1), 0) * worth(jets.mean, jets.eta) ** 2
+        )
+        return np.sqrt(np.bincount(jets.event, inside + outside, self._size))
+
+    def _chances(self, histogram: Histogram) -> tuple[Jets, Floats]:
         """Return the jets, and the (jet, bin) chances that they will count."""
         measure = histogram.measure
         jets = self._jets[measure.radius or 0.0]
@@ -88,15 +105,15 @@ def thresholds(hard: Events, guides: Collection[Histogram], response: Response) 
     radius = 0.3 + max(guide.measure.radius or 0.0 for guide in guides)
     around, matters = in_cones(hard.offsets, pt, eta, phi, radius), np.zeros(len(pt), bool)
     for guide in guides:
-        matters |= (around > _JET * guide.pt_range[0]) & (
-            abs(eta) < guide.measure.window[1] + radius
-        )
+        is_near = abs(eta) < guide.measure.window[1] + radius
+        matters |= is_near & (around > _JET * guide.pt_range[0])
     return np.where(matters, response.softest, np.inf)
 
 
 def _between(low: Floats | float, high: Floats | float, mean: Floats, scale: Floats) -> Floats:
     """Return the chance that a logistic variable lies between two limits."""
-    return (np.tanh((high - mean) / (2 * scale)) - np.tanh((low - mean) / (2 * scale))) / 2
+    upper, lower = (np.tanh((limit - mean) / (2 * scale)) for limit in (high, low))
+    return np.asarray((upper - lower) / 2)
 
 
 @inner

@@ -57,7 +57,6 @@ RADIATED = (
     Shape(0.6, 0.03, 5.0, 1.2, 2.0, 1.6, 5.0),
     Shape(1.0, 1.0, 1.0, 1.2, 6.0, 1.3, 12.0),
 )
-FORECAST = (*RADIATED[:2], Shape(1.0, 1.0, 1.0, 0.8, 6.0, 0.8, 15.0))
 SHOWERED = (
     Shape(0.5, 1.0, 0.3, 1.2, 3.0, 1.4, 8.0),
     Shape(0.01, 0.01, 6.0, 1.1, 3.0, 1.3, 8.0),
@@ -70,41 +69,36 @@ PRIMARY = (
     Shape(1.0, 1.0, 0.05, 1.2, 4.0, 1.5, 10.0),
     Shape(0.01, 0.01, 0.7, 1.0, 4.0, 1.2, 10.0),
 )
+FORECAST = (*RADIATED[:2], Shape(1.0, 1.0, 1.0, 0.8, 6.0, 0.8, 15.0))  # judges forecast jets
 
 
 class Effort(NamedTuple):
     """The mean copies that each stage makes of a typical useful object; a cheap one makes more."""
 
     scatterings: float
-    whole_events: float  # of a scattering; the stages below branch off there too
-    showers: float
+    whole_events: float  # of a scattering
+    forecasts: float  # of a scattering too
+    finished: float  # of a forecast that is wholly in doubt
+    showers: float  # of a scattering's trigger; each stage below copies the one before it
     completed_events: float
     strings: float
     decays: float = 20.0
 
 
 _EFFORTS = {  # by whether there are multi-parton interactions, and by the cost of the shower
-    (False, "vacuum"): Effort(0.8, 0.7, 3.5, 1.1, 3.0),
-    (False, "papers"): Effort(0.8, 0.5, 3.0, 1.0, 12.0),
-    (False, "jetscape"): Effort(0.6, 0.25, 2.0, 0.3, 60.0, 10.0),
-    (True, "vacuum"): Effort(0.4, 1.7, 9.0, 0.9, 3.0),
-    (True, "papers"): Effort(0.4, 1.0, 6.0, 0.9, 12.0),
-    (True, "jetscape"): Effort(0.4, 0.52, 5.0, 0.35, 60.0, 10.0),
+    (False, "vacuum"): Effort(0.8, 0.7, 2.0, 0.45, 3.5, 1.1, 3.0),
+    (False, "papers"): Effort(0.8, 0.5, 0.85, 0.8, 3.0, 1.0, 12.0),
+    (False, "jetscape"): Effort(0.6, 0.25, 0.6, 0.75, 2.0, 0.3, 60.0, 10.0),
+    (True, "vacuum"): Effort(0.4, 1.7, 6.0, 0.6, 9.0, 0.9, 3.0),
+    (True, "papers"): Effort(0.4, 1.0, 2.5, 1.0, 6.0, 0.9, 12.0),
+    (True, "jetscape"): Effort(0.4, 0.52, 2.6, 0.8, 6.0, 0.35, 60.0, 10.0),
 }
-_FORECASTS = {
-    (False, "vacuum"): (2.0, 0.9),
-    (False, "papers"): (0.85, 0.7),
-    (False, "jetscape"): (0.8, 0.25),
-    (True, "vacuum"): (6.0, 3.5),
-    (True, "papers"): (2.5, 1.0),
-    (True, "jetscape"): (2.0, 1.5),
-}
-_SURPRISE, _NEUTRINO = 0.01, 0.1  # the chance that a forecast is far off; more with heavy quarks
-_LEAST_FINISHED = 0.025
 _LEAST_SCATTERED = 0.08  # chance, over that of a useful event
+_LEAST_FINISHED = 0.03  # the same
 _WHOLE_COPIES = 0.015, 20.0  # the least and the most, on average
-_RARE = 7.5  # Heavy quarks are so rare that they are kept this much more readily.
+_RARE = 7.5  # Heavy quarks that are not enriched are so rare that they are kept more readily.
 _WHOLE = 2.5  # Whole events gain least from all this, so they are given more of the time.
+_HEAVY = 1.7  # Heavy hadrons take so little of it that they can have more too.
 _MOST = 500.0  # copies of one object
 
 
@@ -112,7 +106,7 @@ class Importance:
     """This gives the mean number of copies at each stage, for one bin of pT-hat.
 
     That number is an object's weight times its `worths` in the table `radiated`, `showered`, `tied`
-    or `primary`.
+    or `primary`. `forecast` lists the guides whose counts are forecast before events are finished.
     """
 
     def __init__(
@@ -138,16 +132,16 @@ class Importance:
         )
         best = np.maximum(light, np.maximum(*heavy) / (ENRICHMENT if process.enriched else _RARE))
         unit = 1 / (best * (process.low / pt_hat) ** process.power).max()
-        scales = np.cumprod([effort.scatterings, *effort[2:]]) * unit
+        scales = np.cumprod([effort.scatterings, *effort[4:]]) * unit
         self._scattered = self._table(SCATTERED, guides, scales[0])
         self._least = _LEAST_SCATTERED * effort.scatterings
         self.forecast = [h for h in whole if self.forecasts(h) and settings.preselect]
         others = [h for h in whole if not self.forecasts(h)]
-        begun, finished = _FORECASTS[settings.mpi, self.shower]
+        begun = scales[0] * effort.forecasts
         self._whole = self._table(RADIATED, others, scales[0] * effort.whole_events)
-        self._begun = self._table(RADIATED, self.forecast, scales[0] * begun)
-        self._finished = self._table(FORECAST, self.forecast, scales[0] * finished)
-        self._least_finished = _LEAST_FINISHED * finished / begun
+        self._begun = self._table(RADIATED, self.forecast, begun)
+        self._finished = self._table(FORECAST, self.forecast, begun * effort.finished)
+        self._least_finished = _LEAST_FINISHED * effort.finished
         self.radiated, self.showered, self.tied, self.primary = (
             self._table(shapes, inclusive, scale)
             for shapes, scale in zip((RADIATED, SHOWERED, TIED, PRIMARY), scales[1:], strict=True)
@@ -173,27 +167,16 @@ class Importance:
         mean = np.clip(means.max(axis=0), *_WHOLE_COPIES)
         chosen, weight = split(events.weight, mean, rng)
         least = np.clip(means[0], *_WHOLE_COPIES) / mean * (len(self._whole) > 0)
-        return chosen, weight, np.maximum(least, self._least_finished)[chosen]
+        return chosen, weight, least[chosen]
 
     def forecasts(self, histogram: Histogram) -> bool:
         return can_be_forecast(histogram, self._settings)
 
     def finishing(self, forecast: Forecast, weight: Floats) -> Floats:
         """Return the chance of finishing each event, from the doubt about its jets' bins."""
-        best = np.zeros(len(weight))
-        for guide, row in zip(self.forecast, self._finished, strict=True):
-            jets, chances = forecast.chances(guide)
-            typical = np.minimum(np.sqrt(guide.low * guide.high), 1.15 * guide.low)
-            of_bins, of_jets = (
-                worths(row[None], np.ones(len(pt), np.int32), pt, eta) ** 2
-                for pt, eta in ((typical, 0 * typical), (jets.mean, jets.eta))
-            )
-            surprise = _SURPRISE + _NEUTRINO * jets.heavy
-            of_bins *= np.minimum(0.15 / np.log(guide.high / guide.low), 1)  # Wide ones need less.
-            variance = (chances * (1 - chances + surprise[:, None]) * of_bins).sum(axis=1)
-            variance += surprise * np.maximum(1 - chances.sum(axis=1), 0) * of_jets
-            best = np.maximum(best, np.bincount(jets.event, variance, len(weight)))
-        return np.minimum(weight * np.sqrt(best), 1)
+        rows = zip(self.forecast, self._finished, strict=True)
+        doubts = [forecast.doubt(guide, partial(_of_jets, row)) for guide, row in rows]
+        return np.asarray(np.clip(weight * np.max(doubts, axis=0), self._least_finished, 1))
 
     def _table(
         self,
@@ -211,7 +194,7 @@ class Importance:
             factors = np.array([shape.gluon, shape.quark, *own])
             # Few particles fall into a narrow acceptance, so each of them matters more.
             width = np.clip(measure.window[1] - measure.window[0], 0.3, 2.5)
-            priority = _WHOLE if is_whole else 1
+            priority = _WHOLE if is_whole else _HEAVY if heavy else 1
             factors *= priority * scale / math.sqrt(width) / self._process.low**power
             if shapes in (TIED, PRIMARY):  # In wide bins, fragmentation adds less to the noise.
                 steps = np.log(histogram.high / np.maximum(histogram.low, 1e-3))
@@ -228,6 +211,10 @@ def split(weight: Floats, mean: Floats, rng: np.random.Generator) -> tuple[Ints,
     mean = np.minimum(mean, _MOST)
     original = np.repeat(np.arange(len(mean)), (mean + rng.random(len(mean))).astype(int))
     return original, weight[original] / mean[original]
+
+
+def _of_jets(row: Floats, pt: Floats, eta: Floats) -> Floats:
+    return worths(row[None], np.ones(len(pt), np.int32), pt, eta)
 
 
 @inner
