@@ -53,11 +53,11 @@ CAMPAIGN = {
     **{
         f"R = {radius}": (
             {"species": "jets", "radius": radius, "eta": 2.0},
-            [500, 1000],
+            [edge for edge in (300, 400, 500, 1000) if edge >= lowest],
             [f"cms_*_R{radius}_0to10"],
             f"CMS_*_jet_RAA_R{round(10 * radius):02d}_0-10",
         )
-        for radius in (0.2, 0.4, 0.6, 1.0)
+        for radius, lowest in {0.2: 300, 0.3: 300, 0.4: 400, 0.6: 400, 0.8: 400, 1.0: 500}.items()
     },
 }
 RANGES = {"alpha_s": [0.1, 0.5], "Q_s": [1, 10], "c1": [0, 10], "c2": [0, 10]}
@@ -196,11 +196,14 @@ def campaign(folder, count=250):
         of_mean = np.hypot(scatter, value.mean(axis=0) * reference_error / reference)
         distance, of_noise = np.median(abs(value - expected)), 0.6745 * np.median(error)
         show(f"{name}: median distance | that of our noise alone", distance, of_noise)
+        show(f"{name}: the same distance by bin", np.median(abs(value - expected), axis=0))
         smooth = smoothed(design[known], [theirs[name](index) for index in known])
         smooth = smooth[known % 10 == 0]
         apart = (np.median(abs(each - smooth)) for each in (value, expected))
         show(f"{name}: median distance from their smoothed table, of ours | theirs", *apart)
         show(f"{name}: mean of ours less theirs | error", (value - expected).mean(axis=0), of_mean)
+    jets = np.concatenate([found for name, found in rows.items() if name != "hadrons"], axis=2)
+    show("All bins of jets: median distance", np.median(abs(jets[:, 1] - jets[:, 0])))
 
 
 if __name__ == "__main__":
