@@ -1,11 +1,13 @@
 """CPU x variance of R_AA, and whether splitting and roulette leave means and errors right.
 
-python benchmarks/generator_precision.py [CONVENTIONS [SEEDS [EVENTS [PYTHON]]]]
+python benchmarks/generator_precision.py [CONVENTIONS [SEEDS [EVENTS [PYTHON [BINS]]]]]
 
 It runs the observables of the Delta paper's study at one point with default settings, with
 `preselect: false`, and with the release that is installed for PYTHON, if that is given. The
 engine's allocation shares out the events, and a seed is one batch in each bin of pT-hat, for pp and
 for PbPb. A gain is the median over a group's fitted bins. Start-up, media and pilot are not timed.
+
+BINS is `study`, or `wide` for three or four bins of each group. `study:jets` runs one group alone.
 """
 
 import os
@@ -50,11 +52,22 @@ def serve():
         pickle.dump((vars(sums), time.process_time() - start), answers)
 
 
+def choose(observables, bins, group=None):
+    del observables["atlas_jets"]["errors"]  # which the release cannot read, and nothing needs
+    if bins == "wide":
+        from generator_jetscape import POINT as WIDE
+
+        observables = {
+            name: {"system": "PbPb5020 0-10%", "measure": measure, "bins": edges, "group": name}
+            for name, (measure, edges, _) in WIDE.items()
+        }
+    return {name: o for name, o in observables.items() if group in (None, o.get("group", group))}
+
+
 class Generator:
-    def __init__(self, python, **settings):
+    def __init__(self, python, bins="study", **settings):
         study = yaml.safe_load(STUDY.read_text())
-        observables = study["observables"]
-        del observables["atlas_jets"]["errors"]  # which the release cannot read, and nothing needs
+        observables = choose(study["observables"], *bins.split(":"))
         simulator = {"kind": "jets", "medium": {"count": MEDIA}} | settings
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._child = subprocess.Popen([python, "-I", __file__, "serve"], **pipes)
@@ -164,16 +177,17 @@ def report_honesty(groups, ours, plain):
             row(what, levels[1].mean(), "", detail=f"+- {error:.3f}")
 
 
-def main(conventions="papers", seeds=30, events=200, python=None):
+def main(conventions="papers", seeds=30, events=200, python=None, bins="study"):
     from timing import reference_data
     from validation.generator_direct import offline_hepdata
 
     with TemporaryDirectory() as folder:
         offline_hepdata(reference_data(), folder)
         generators = [
-            Generator(sys.executable, conventions=conventions, preselect=on) for on in (True, False)
+            Generator(sys.executable, bins, conventions=conventions, preselect=on)
+            for on in (True, False)
         ]
-        generators += [Generator(python)] if python else []
+        generators += [Generator(python, bins)] if python else []
         ours, plain, *released = repeat(generators, seeds, events)
     groups = generators[0].groups
     print("Against `preselect: false`")

@@ -53,7 +53,7 @@ class Direct:
         return {
             name: (
                 sum(p.cross_section / p.weight * p.sums[name] for p in parts),
-                np.sqrt(sum((p.cross_section / p.weight) ** 2 * p.squares[name] for p in parts)),
+                np.sqrt(sum(_variance(part, name) for part in parts)),
             )
             for name in self.systems[system].histograms
         }
@@ -75,6 +75,11 @@ class Direct:
             if (system.reference is None) == of_pp:
                 found |= self.spectra(index, events, params, point)
         return found
+
+
+def _variance(part, name):
+    residuals = part.squares[name] - part.sums[name] ** 2 / part.events
+    return (part.cross_section / part.weight) ** 2 * np.maximum(residuals, 0)
 
 
 def offline_hepdata(reference, folder):

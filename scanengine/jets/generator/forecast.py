@@ -69,13 +69,17 @@ class Forecast:
         np.add.at(counts := np.zeros((self._size, len(histogram.low))), jets.event, chances)
         return counts
 
-    def doubt(self, histogram: Histogram, worth: Callable[[Floats, Floats], Floats]) -> Floats:
+    def doubt(
+        self, histogram: Histogram, worth: Callable[[Floats, Floats], Floats], pt_hat: float
+    ) -> Floats:
         """Return the root mean square of what each event's counts will differ from the forecast by.
 
-        Bins are added in quadrature, each weighted by the `worth` of a jet at its pT and eta.
+        Bins are added in quadrature, each weighted by the `worth` of a jet at its pT and eta. Most
+        jets lie near a bin's lower edge, or near `pt_hat` if the scatterings begin within the bin.
         """
         (jets, chances), low, high = self._chances(histogram), histogram.low, histogram.high
-        of_bins = worth(np.minimum(np.sqrt(low * high), 1.15 * low), np.zeros(len(low))) ** 2
+        typical = np.maximum(np.minimum(np.sqrt(low * high), 1.15 * low), pt_hat * (pt_hat < high))
+        of_bins = worth(typical, np.zeros(len(low))) ** 2
         of_bins *= np.minimum(_NARROW / np.log(high / low), 1)
         surprise = _SURPRISE + _NEUTRINO * jets.heavy
         inside = (chances * (1 - chances + surprise[:, None]) * of_bins).sum(axis=1)

@@ -174,8 +174,8 @@ class Importance:
 
     def finishing(self, forecast: Forecast, weight: Floats) -> Floats:
         """Return the chance of finishing each event, from the doubt about its jets' bins."""
-        rows = zip(self.forecast, self._finished, strict=True)
-        doubts = [forecast.doubt(guide, partial(_of_jets, row)) for guide, row in rows]
+        rows, pt_hat = zip(self.forecast, self._finished, strict=True), self._process.low
+        doubts = [forecast.doubt(guide, partial(_of_jets, row), pt_hat) for guide, row in rows]
         return np.asarray(np.clip(weight * np.max(doubts, axis=0), self._least_finished, 1))
 
     def _table(
