@@ -18,6 +18,7 @@ import numpy as np
 from scanengine.arrays import Floats, Ints
 from scanengine.compiled import inner, jit
 from scanengine.jets.events.measure import Histogram
+from scanengine.jets.events.measures.spectrum import Spectrum
 from scanengine.jets.events.record import Events
 from scanengine.jets.generator.enrichment import ENRICHMENT
 from scanengine.jets.generator.forecast import Forecast
@@ -99,6 +100,7 @@ _WHOLE_COPIES = 0.015, 20.0  # the least and the most, on average
 _RARE = 7.5  # Heavy quarks that are not enriched are so rare that they are kept more readily.
 _WHOLE = 2.5  # Whole events gain least from all this, so they are given more of the time.
 _HEAVY = 1.7  # Heavy hadrons take so little of it that they can have more too.
+_LAST = 1.3  # Most of a bin's entries lie below so many times its lower edge.
 _MOST = 500.0  # copies of one object
 
 
@@ -201,6 +203,8 @@ class Importance:
                 factors *= np.clip(0.2 / np.median(steps), 0.2, 1) ** 0.5
             start = shape.start * max(low, LOWEST_PT[measure.is_jet])
             reach = measure.window[1] + 0.5 * (measure.radius or 0.2)
+            if isinstance(measure, Spectrum):  # In the last bin, a harder entry counts no more.
+                high = min(high, _LAST * histogram.low.max())
             top = max(shape.top * high, start)
             rows.append([*factors, power, start, shape.steep, top, reach, shape.edge])
         return np.reshape(rows, (-1, 10))
