@@ -29,7 +29,7 @@ def write_study(folder, batches, conventions):
     study = yaml_loader.load(EXAMPLE.read_text())
     study["simulator"]["conventions"] = conventions
     study["simulator"]["medium"]["count"] = 40
-    study["sampling"].update(events=EVENTS, batches=batches, reference_batches=12 * batches)
+    study["sampling"].update(events=EVENTS, batches=batches, reference_batches=8 * batches)
     if conventions == "papers":
         study["parameters"]["alpha_s"]["range"] = [0.1, 0.8]
         study["closure"].update(kernels=["rbf+white"], n_pc=[5])
@@ -113,7 +113,7 @@ def findings(store, seconds):
     show("Coverage of 90% intervals", closure["coverage"].sel(subset="all", level=0.9, n_pc=5))
 
 
-def main(folder, batches=8, conventions="jetscape"):
+def main(folder, batches=5, conventions="jetscape"):
     folder = Path(folder).resolve()
     offline_hepdata(reference_data(), folder)
     study = write_study(folder, int(batches), conventions)

@@ -7,7 +7,7 @@ import pytest
 
 from scanengine.errors import RunError
 from scanengine.jets.events.record import Events
-from scanengine.jets.generator import hard
+from scanengine.jets.generator import hard, whole_events
 from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.jets.generator.simulator import Jets
 from scanengine.simulators.protocol import Batch
@@ -38,7 +38,7 @@ def test_every_event_has_its_prompt_photon(system, hadronisation):
 
 
 def test_folded_spectra_count_it_too(monkeypatch):
-    monkeypatch.setattr("scanengine.jets.generator.batch.fold", lambda p, *_: np.zeros((len(p), 1)))
+    monkeypatch.setattr(whole_events, "fold", lambda p, *_: np.zeros((len(p), 1)))
     assert photons_per_event(1, "folded") == pytest.approx(1, abs=1e-9)
 
 

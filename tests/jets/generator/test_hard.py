@@ -106,7 +106,9 @@ def test_default_bins_follow_the_observables():
     hadrons = histogram(7, 100, species="charged", eta=1.0)
     jets = histogram(100, 1000, species="jets", radius=0.4, y=2.8)
     assert default_edges([hadrons], 5020) == (4, 16, 32, 64, 128, np.inf)
-    assert default_edges([jets], 5020) == (32, 128, 256, 512, np.inf)
+    assert default_edges([jets], 5020) == (32, 91, 128, 181, 256, 362, 512, np.inf)
+    narrow = Histogram(jets.measure, *np.array([[100, 120], [120, 1000.0]]))
+    assert default_edges([narrow], 5020) == (32, 128, 256, 512, np.inf)
     assert default_edges([histogram(5, 20, species="pi0", eta=0.35)], 200) == (4, 16, 32, np.inf)
 
 

@@ -89,7 +89,7 @@ def test_a_store_takes_a_later_observable_but_no_events_without_sharing(tmp_path
 
     store = tmp_path / "test.zarr"
     first = submit()
-    later = submit(OBSERVABLES | {"same": OBSERVABLES["jets"] | {"bins": [30, 200, 300]}})
+    later = submit(OBSERVABLES | {"same": OBSERVABLES["jets"]})
     for name in ("value", "error", "shared_error"):
         np.testing.assert_allclose(later[name][..., [0, 1, 2, 3]], first[name][..., [0, 1, 2, 2]])
     assert first["shared_error"][2] > 0

@@ -55,7 +55,7 @@ def digest(sums):
 def test_without_a_medium_raa_is_one_and_with_one_it_is_not():
     off, on = (simulator(medium=m, pt_hat=[32, 64]) for m in ({"kind": "vacuum"}, BRICK))
     pp = run(off, PP, 2000)
-    vacuum, quenched = run(off, AA, 2000, alpha_s=0.3), run(on, AA, 1000, alpha_s=0.3)
+    vacuum, quenched = run(off, AA, 2000, alpha_s=0.3), run(on, AA, 2000, alpha_s=0.3)
     assert pp.cross_section == vacuum.cross_section == quenched.cross_section
 
     def pulls(sums):

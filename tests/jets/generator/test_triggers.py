@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from scanengine.jets.events.counting import EventCounter, count
+from scanengine.jets.events.counting import count
 from scanengine.jets.events.measure import Histogram
 from scanengine.jets.events.measures.spectrum import Spectrum
 from scanengine.jets.events.record import Events
-from scanengine.jets.generator import hard, triggers
+from scanengine.jets.generator import hard, triggers, whole_events
 from scanengine.jets.generator.hadronisation import Hadroniser
 from scanengine.jets.generator.importance import split
-from scanengine.jets.generator.lists import pick
+from scanengine.jets.generator.lists import pick, summed
 from scanengine.study.schema import make_study
 from validation.generator_direct import Direct
 
@@ -55,7 +55,7 @@ def test_copies_carry_the_weight_of_their_original():
     ids=["papers", "jetscape", "independent"],
 )
 def test_means_equal_those_of_whole_events(settings):
-    size = 1500 if "conventions" in settings else 4000
+    size = 4000
     plain, plain_variance, _ = spectra(size, preselect=False, **settings)
     value, variance, _ = spectra(size // 4, **settings)
     error = np.sqrt(variance + plain_variance)
@@ -70,16 +70,23 @@ def test_rare_hadrons_cost_a_fraction_of_what_whole_events_would():
     assert (value * whole / (variance * cost))[0, :2].min() > 3
 
 
-def test_copies_of_one_event_count_as_one_in_the_error(monkeypatch):
-    summed, apart, together = triggers._summed, [], []
+def noted_squares(monkeypatch, module):
+    """Return lists that will get the sums of squares over the copies, and over their events."""
+    apart, together = [], []
 
     def noting(counts, weight, *rest):
         totals = summed(counts, weight, *rest)
-        apart.append(weight**2 @ np.hstack([counts["hadrons"], counts["D"]]) ** 2)
-        together.append(np.sum(np.hstack([totals["hadrons"], totals["D"]]) ** 2, axis=0))
+        names = sorted(counts, reverse=True)
+        apart.append(weight**2 @ np.hstack([counts[name] for name in names]) ** 2)
+        together.append(np.sum(np.hstack([totals[name] for name in names]) ** 2, axis=0))
         return totals
 
-    monkeypatch.setattr(triggers, "_summed", noting)
+    monkeypatch.setattr(module, "summed", noting)
+    return apart, together
+
+
+def test_copies_of_one_event_count_as_one_in_the_error(monkeypatch):
+    apart, together = noted_squares(monkeypatch, triggers)
     value, variance, _ = spectra(15, batches=60, medium={"kind": "vacuum"})
     scatter = value.var(axis=0, ddof=1) / variance.mean(axis=0)
     assert np.sqrt(scatter.mean()) == pytest.approx(1, abs=0.2)
@@ -89,10 +96,11 @@ def test_copies_of_one_event_count_as_one_in_the_error(monkeypatch):
 
 def jets(events, batches, **settings):
     """Return the batches of jets so hard that initial-state radiation makes most of them."""
-    measure = {"species": "jets", "radius": 0.4, "eta": 2.0}
+    # Jets that keep their holes have no forecast, so every copy is a whole event.
+    measure = {"species": "jets", "radius": 0.4, "eta": 2.0, "subtract_holes": False}
     study = {"name": "s", "parameters": {"alpha_s": {"range": [0.1, 0.5]}}}
     study["simulator"] = {"kind": "jets", "medium": BRICK, "pt_hat": [30, 36]} | settings
-    observable = {"system": "PbPb5020 0-10%", "measure": measure, "bins": [35, 200]}
+    observable = {"system": "PbPb5020 0-10%", "measure": measure, "bins": [35, 200, 300]}
     direct = Direct(make_study(study | {"observables": {"jets": observable}}))
     return direct, [direct.batch(0, 0, events, {}, number=n) for n in range(batches)]
 
@@ -100,7 +108,7 @@ def jets(events, batches, **settings):
 def test_copies_of_whole_events_keep_the_mean_and_count_as_one_in_the_error(monkeypatch):
     def mean_and_scatter(runs):
         sums, squares, weight = np.transpose(
-            [(*s.sums["jets"], *s.squares["jets"], s.weight) for s in runs]
+            [(s.sums["jets"][0], s.squares["jets"][0], s.weight) for s in runs]
         )
         variance = np.mean((squares - sums**2 / runs[0].events) / weight**2)
         return (
@@ -124,11 +132,9 @@ def test_copies_of_whole_events_keep_the_mean_and_count_as_one_in_the_error(monk
     assert abs(value - plain) < 3 * np.sqrt(of_value + of_plain)
 
     # The control takes the copies for events.
-    fill = EventCounter.fill
-    monkeypatch.setattr(
-        EventCounter, "fill", lambda self, e, g, n, _: fill(self, e, g, n, np.arange(len(e)))
-    )
-    assert mean_and_scatter(jets(30, 120)[1])[2] > 1.2
+    apart, together = noted_squares(monkeypatch, whole_events)
+    scatter = mean_and_scatter(jets(30, 120)[1])[2]
+    assert scatter * np.sqrt(np.sum(together) / np.sum(apart)) > 1.2
 
 
 def test_strings_fragment_alone_as_they_do_together():
