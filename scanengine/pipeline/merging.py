@@ -13,6 +13,7 @@ from scanengine.pipeline.stored_batches import StoredBatches
 from scanengine.simulators.bins import numbered
 from scanengine.simulators.protocol import Bins, Campaign, Prediction, System
 from scanengine.spectra.columns import Columns
+from scanengine.spectra.correlation import estimated_correlation
 from scanengine.spectra.merge import merge, missing_share, ratio
 from scanengine.spectra.sharing import Split, shared_size
 
@@ -131,9 +132,11 @@ def _take_out_shared_noise(
     table["shared_error"], table["shared_is_absolute"] = ("bin", size), ("bin", is_absolute)
     if has_matrix:
         covariance = np.zeros((len(size), len(size)))
+        columns = {own.system.name: own.columns for _, own in owners}
         for name, split in splits.items():  # Different systems have nothing in common.
-            bins = systems == name
-            covariance[np.ix_(bins, bins)] = split.correlation[np.ix_(places[bins], places[bins])]
+            bins, histograms = systems == name, columns[name].slices.values()
+            matrix = estimated_correlation(split.residuals, histograms)
+            covariance[np.ix_(bins, bins)] = matrix[np.ix_(places[bins], places[bins])]
         covariance *= np.outer(size, size)
         covariance += np.asarray(table.get("reference_covariance", 0.0))
         table["reference_covariance"] = (("bin", "bin_other"), covariance)

@@ -6,6 +6,7 @@ import numpy as np
 
 from scanengine.arrays import Floats, Ints
 from scanengine.spectra.columns import CROSS_SECTION, EVENTS, WEIGHT, Columns
+from scanengine.spectra.correlation import correlation, estimated_correlation
 
 BATCHES_FOR_CORRELATIONS = 10
 _ROUNDING = 1e-9
@@ -38,22 +39,13 @@ def merge(rows: Floats, columns: Columns, *, covariance: bool = False) -> Spectr
         value[columns.slices[name]] = quotient
     if not covariance:
         return Spectrum(value, variance, events)
-    scatter = np.vstack(scatters)
-    norm = np.linalg.norm(scatter, axis=0)
-    if min(map(len, strata)) < BATCHES_FOR_CORRELATIONS:
+    if min(map(len, strata)) >= BATCHES_FOR_CORRELATIONS:
+        matrix = estimated_correlation(np.vstack(scatters), columns.slices.values())
+    else:
         # Only the noise of a cross section is known to move all bins of its stratum together.
         scatter = np.array([np.linalg.norm(_scale_scatter(s)) for s in strata])[:, None] * values
-        norm = np.fmax(np.sqrt(variance), np.linalg.norm(scatter, axis=0))
-    matrix = correlation(scatter, norm) * np.sqrt(np.outer(variance, variance))
-    return Spectrum(value, variance, events, matrix)
-
-
-def correlation(scatter: Floats, norm: Floats) -> Floats:
-    """Return the correlation of bins with (row, bin) `scatter` and standard deviations `norm`."""
-    unit = scatter / np.maximum(norm, np.finfo(float).tiny)
-    matrix = unit.T @ unit
-    np.fill_diagonal(matrix, 1)
-    return matrix
+        matrix = correlation(scatter, np.fmax(np.sqrt(variance), np.linalg.norm(scatter, axis=0)))
+    return Spectrum(value, variance, events, matrix * np.sqrt(np.outer(variance, variance)))
 
 
 def standard_residuals(rows: Floats, columns: Columns) -> Floats:

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from scanengine.arrays import Bools, Floats
-from scanengine.spectra.merge import correlation
 
 # With 10 batches, these leave 18 degrees of freedom for the own part: 17% in its error.
 FEWEST_POINTS = 4
@@ -25,11 +24,6 @@ class Split:
 
     own: Floats  # (bin,) the fraction of the variance that is independent between points
     residuals: Floats  # (row, bin) summed over points, which leaves mostly the shared noise
-
-    @property
-    def correlation(self) -> Floats:
-        """This is the (bin, bin) correlation of the shared part."""
-        return correlation(self.residuals, np.linalg.norm(self.residuals, axis=0))
 
 
 def plane_terms(unit: Floats, categorical: Collection[int]) -> Floats:

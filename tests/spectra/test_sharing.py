@@ -7,6 +7,7 @@ from scipy.stats import qmc
 from scanengine.emulation.emulator import fit_emulator
 from scanengine.simulators.protocol import Sums
 from scanengine.spectra.columns import Columns
+from scanengine.spectra.correlation import estimated_correlation
 from scanengine.spectra.merge import merge, standard_residuals
 from scanengine.spectra.sharing import plane_terms, shared_size, split_noise
 
@@ -43,7 +44,8 @@ def test_the_own_fraction_and_the_shared_correlation_are_found(squares):
     # The own variance has 9 x 399 degrees of freedom, or 2.4%. Without squares, the total adds 6%.
     np.testing.assert_allclose(found.own, fraction, rtol=0.08 if squares else 0.2)
     # The points' own noise dilutes it by 2%, and 400 batches give an error of 0.05 about zero.
-    np.testing.assert_allclose(found.correlation[0, :3], [1, -1, 0], atol=0.15)
+    correlation = estimated_correlation(found.residuals, columns.slices.values())
+    np.testing.assert_allclose(correlation[0, :3], [1, -1, 0], atol=0.15)
     unrelated = np.array([rng.permutation(point, axis=1) for point in rows])
     assert (split(unrelated, columns, terms).own > 0.92).all()
 
@@ -70,7 +72,7 @@ def test_missing_batches_failed_points_and_empty_bins_do_not_spoil_it():
     found = split(rows, columns, plane_terms(design(12), []))
     # The second bin has 3 x 399 degrees of freedom, or 4%. The third is filled at a single point.
     np.testing.assert_allclose(found.own, [0.5, 0.5, 1], rtol=0.13)
-    assert np.isfinite(found.correlation).all()
+    assert np.isfinite(found.residuals).all()
 
 
 def test_a_mean_does_not_share_the_noise_of_its_divisor():

@@ -24,7 +24,7 @@ from scanengine.simulators.protocol import Campaign
 class Simulate(Stage):
     """Runs the missing batches, merges them, and lays the measurements on the same bins."""
 
-    name, revision = "simulate", 3
+    name, revision = "simulate", 4
     fills = ("added", "axes", "batches", "events", "media")
 
     def check(self, inputs: Inputs) -> None:
