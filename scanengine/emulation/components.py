@@ -138,7 +138,8 @@ def _check(unit: Floats, value: Floats) -> None:
         raise InputError("design", f"point {bad[0]} is not finite in the unit cube", fix)
     if len(bad := np.flatnonzero(np.sum(~np.isnan(value), axis=0) < 2)):
         found = f"bin {bad[0]} has a value at fewer than two design points"
-        raise InputError("predictions", found, "simulate more, or leave it out with x_range")
+        fix = "simulate more, or leave it out with x_range. A ratio needs a reference above zero"
+        raise InputError("predictions", found, fix)
     if not varying(value).any():
         found = "no bin differs between the design points"
         raise InputError("predictions", found, "check that the simulator uses its parameters")

@@ -133,7 +133,8 @@ class WholeEvents:
         """
         settings, setup = self.showers.settings, self.setup
         spectra = {name: h for name, h in histograms.items() if not h.measure.is_jet}
-        listed = sorted({*listed_species(spectra.values()), *KEPT_DECAYED * setup.keeps_events})
+        kept = (*KEPT_DECAYED, *listed_species(setup.guides)) * setup.keeps_events
+        listed = sorted({*listed_species(spectra.values()), *kept})
         hadroniser = Hadroniser(listed, settings.pythia, settings.jetscape)
         coloured = is_coloured(showers.pid)
         partons = showers if coloured.all() else showers.select(np.flatnonzero(coloured))

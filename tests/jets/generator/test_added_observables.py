@@ -55,6 +55,14 @@ def test_later_observables_are_counted_in_the_same_events():
         assert np.array_equal(recounted.squares[name], replayed.squares[name])
 
 
+def test_kept_events_list_the_decayed_hadrons_that_the_triggers_count():
+    def species(observables):
+        kept = run(generator(observables, keep_events=True, preselect=True)).kept
+        return {abs(pid) for events in decode(kept) for pid in events.pid.tolist()}
+
+    assert 113 in species({"rho": LATER["rho"]}) - species({"h": HADRONS})
+
+
 def test_a_later_spectrum_within_the_first_cuts_is_counted_in_the_triggers():
     later = {"D": LATER["D"] | {"measure": {"species": "D", "y": 0.5}}}
     old, new = generator({"h": HADRONS}), generator({"h": HADRONS} | later)
