@@ -29,7 +29,7 @@ def write_study(folder, batches, conventions):
     study = yaml_loader.load(EXAMPLE.read_text())
     study["simulator"]["conventions"] = conventions
     study["simulator"]["medium"]["count"] = 40
-    study["sampling"].update(events=EVENTS, batches=batches, reference_batches=8 * batches)
+    study["sampling"].update(events=EVENTS, batches=batches, reference_batches=20 * batches)
     if conventions == "papers":
         study["parameters"]["alpha_s"]["range"] = [0.1, 0.8]
         study["closure"].update(kernels=["rbf+white"], n_pc=[5])
