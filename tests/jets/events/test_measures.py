@@ -83,8 +83,8 @@ def test_the_generator_plans_by_a_new_measures_pt_and_not_by_its_bins(tmp_path, 
     brick = {"kind": "jets", "medium": {"kind": "brick"}}
     jets = Jets(study(tmp_path, brick))
     strata = jets.systems()[0].strata
-    assert (strata[0], strata[-1]) == ("8-32", "512-inf")
-    ratio = jets.run(Batch(1, 0, 0, strata.index("64-128"), 0, 40, {}), None).sums["ratio"]
+    assert (strata[0], strata[-1]) == ("8-23", "512-inf")
+    ratio = jets.run(Batch(1, 0, 0, strata.index("91-128"), 0, 40, {}), None).sums["ratio"]
     assert ratio[2] > ratio[0]  # dijets in pp are mostly balanced
     with pytest.raises(InputError, match="counts from 3 GeV"):
         Jets(study(tmp_path, brick, **JETS, above=3))
