@@ -27,7 +27,9 @@ def continue_events(run: Run, has_events: bool, accept_edits: bool) -> set[str]:
     }
     for name in stored.keys() - begun.keys():  # Its media may exist, so it keeps its seeds.
         stored[name]["tables"] = []
-    origin = replace(origin, simulator=origin.simulator.continuing(first))
+    systems = {key.split(" ", 1)[1]: own for key, own in identity.get("systems", {}).items()}
+    strata = {name: own["strata"] for name, own in systems.items() if name in begun}
+    origin = replace(origin, simulator=origin.simulator.continuing(first, strata))
     ledger = extend(stored, origin.systems, accept_edits)
     run.inputs = replace(run.inputs, origin=replace(origin, ledger=ledger))
     names = {system.name for system in origin.systems}

@@ -6,7 +6,7 @@ predictions that already exist. docs/simulators.md has a complete example.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
@@ -262,11 +262,14 @@ class Simulator(ABC):
         """
         return {}
 
-    def continuing(self, first: Mapping[str, Mapping[str, Any]]) -> Self:
+    def continuing(
+        self, first: Mapping[str, Mapping[str, Any]], strata: Mapping[str, Sequence[str]]
+    ) -> Self:
         """Return a simulator whose events are those of a store, whatever it now has to count.
 
         Args:
             first: For each stored system, the `Counting.definitions` with which it began.
+            strata: For each stored system, the names of its strata.
         """
         return self
 

@@ -1,5 +1,6 @@
 """The `pt_hat` setting divides a simulation into bins of pT-hat, which are its strata."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -42,3 +43,7 @@ def strata(study: Study, pt_hat: PtHat, setup: Setup, at: Keys) -> list[Stratum]
 
 def labels(bins: list[Stratum]) -> list[str]:
     return [f"{low:g}-{high:g}" for low, high in bins]
+
+
+def from_labels(names: Iterable[str]) -> list[Stratum]:
+    return [(float(low), float(high)) for low, high in (name.split("-") for name in names)]

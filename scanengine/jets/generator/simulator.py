@@ -1,6 +1,6 @@
 """The simulator of `kind: jets` checks a study, and plans its systems, pT-hat bins and media."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from importlib.metadata import version
@@ -16,7 +16,7 @@ from scanengine.jets.events.extra import require
 from scanengine.jets.events.keeping import recount
 from scanengine.jets.events.measures.photon_jet import PhotonJet
 from scanengine.jets.events.measures.spectrum import Spectrum
-from scanengine.jets.events.strata import Stratum, labels, strata
+from scanengine.jets.events.strata import Stratum, from_labels, labels, strata
 from scanengine.jets.events.systems import (
     Setup,
     from_identity,
@@ -60,7 +60,9 @@ class Jets(Simulator):
         plans = zip(self._setups, self._strata, self._media, strict=True)
         return [_system(s, bins, media, self._settings.centre) for s, bins, media in plans]
 
-    def continuing(self, first: Mapping[str, Mapping[str, Any]]) -> Self:
+    def continuing(
+        self, first: Mapping[str, Mapping[str, Any]], strata: Mapping[str, Sequence[str]]
+    ) -> Self:
         """The first observables chose the bins of pT-hat and the scatterings, and still do."""
         same = copy(self)
         same._setups = [
@@ -69,7 +71,8 @@ class Jets(Simulator):
         ]
         if self._settings.centre.pt_hat is None:
             by_name = {setup.name: setup for setup in same._setups}
-            same._strata = [_first_strata(by_name[s.reference or s.name]) for s in same._setups]
+            references = [by_name[s.reference or s.name] for s in same._setups]
+            same._strata = [_first_strata(r, strata.get(r.name, ())) for r in references]
         return same
 
     def recount(self, system: int, kept: bytes, names: Collection[str]) -> Sums:
@@ -121,7 +124,7 @@ def _system(
     return replace(system, counting=counting, shares_noise=shares_noise)
 
 
-def _first_strata(reference: Setup) -> list[Stratum]:
+def _first_strata(reference: Setup, stored: Sequence[str]) -> list[Stratum]:
     """Return the bins of pT-hat with which the store began, if they serve all observables."""
     sqrt_s = reference.collision.sqrt_s
     edges = default_edges(reference.guides, sqrt_s)
@@ -130,7 +133,10 @@ def _first_strata(reference: Setup) -> list[Stratum]:
             found = f"needs pT-hat from {needed:g} GeV, but the stored events start at {edges[0]:g}"
             fix = "Raise its lowest pT, or start another store with --store."
             raise InputError(f"observables.{name}", found, fix)
-    return list(pairwise(edges))
+    # Any division of the default's range gives the same spectra, so a store keeps its own.
+    bins = from_labels(stored)
+    is_same_range = bins and (bins[0][0], bins[-1][1]) == (edges[0], edges[-1])
+    return bins if is_same_range else list(pairwise(edges))
 
 
 def _strata(study: Study, settings: GeneratorSettings, reference: Setup) -> list[Stratum]:

@@ -29,7 +29,8 @@ def generator(observables, **simulator):
 
 
 def first(simulator):
-    return {system.name: system.counting.definitions for system in simulator.systems()}
+    systems = simulator.systems()
+    return {s.name: s.counting.definitions for s in systems}, {s.name: s.strata for s in systems}
 
 
 def run(simulator):
@@ -41,7 +42,7 @@ def test_later_observables_are_counted_in_the_same_events():
         generator({"h": HADRONS}, keep_events=True, preselect=True),
         generator({"h": HADRONS} | LATER),
     )
-    stored, replayed = run(old), run(continued := new.continuing(first(old)))
+    stored, replayed = run(old), run(continued := new.continuing(*first(old)))
     assert continued.systems()[1].strata == old.systems()[1].strata != new.systems()[1].strata
     assert (replayed.weight, *replayed.sums["h"]) == (stored.weight, *stored.sums["h"])
     assert run(new).weight != stored.weight  # a fresh study selects other scatterings
@@ -66,8 +67,8 @@ def test_kept_events_list_the_decayed_hadrons_that_the_triggers_count():
 def test_a_later_spectrum_within_the_first_cuts_is_counted_in_the_triggers():
     later = {"D": LATER["D"] | {"measure": {"species": "D", "y": 0.5}}}
     old, new = generator({"h": HADRONS}), generator({"h": HADRONS} | later)
-    assert new.continuing(first(old)).systems()[0].counting.need_replay == ("D", "h")
-    assert new.continuing(first(generator(later))).systems()[0].counting.need_replay == ("D",)
+    assert new.continuing(*first(old)).systems()[0].counting.need_replay == ("D", "h")
+    assert new.continuing(*first(generator(later))).systems()[0].counting.need_replay == ("D",)
 
 
 def test_an_observable_beyond_the_first_cuts_is_spared_the_roulette_of_whole_events():
@@ -79,7 +80,7 @@ def test_an_observable_beyond_the_first_cuts_is_spared_the_roulette_of_whole_eve
     }
     old = generator(jets, pt_hat=[20, 60], keep_events=True, preselect=True)
     new = generator(jets | later, pt_hat=[20, 60], keep_events=True, preselect=True).continuing(
-        first(old)
+        *first(old)
     )
     plain = generator(jets | later, pt_hat=[20, 60], preselect=False)
     assert new.systems()[0].counting.need_replay == ("forward", "harder", "jets")
@@ -103,7 +104,7 @@ def test_later_jets_are_spared_that_roulette_if_they_are_wider():
     def unplanned(radius):
         later = LATER["jets"] | {"measure": LATER["jets"]["measure"] | {"radius": radius}}
         old, new = (generator({"jets": LATER["jets"]} | more) for more in ({}, {"later": later}))
-        return unplanned_names(new.continuing(first(old))._setups[0], new._settings.centre)
+        return unplanned_names(new.continuing(*first(old))._setups[0], new._settings.centre)
 
     assert (unplanned(0.2), unplanned(1.0)) == ([], ["later"])
 
@@ -120,7 +121,22 @@ def test_a_batch_that_roulette_left_without_whole_events_is_kept_and_recounted()
 def test_an_observable_below_the_stored_pt_hat_is_refused():
     old, new = generator({"jets": LATER["jets"]}), generator({"h": HADRONS})
     with pytest.raises(InputError, match=r"observables\.h.*from 8 GeV.*start at 16"):
-        new.continuing(first(old))
+        new.continuing(*first(old))
+
+
+def test_a_store_keeps_its_own_division_of_the_default_range_of_pt_hat(tmp_path):
+    def submit(store, **simulator):
+        settings = {"name": "s", "parameters": {"alpha_s": {"range": [0.1, 0.5]}}}
+        settings["simulator"] = {"kind": "jets", "medium": {"kind": "brick"}} | simulator
+        settings |= {"design": {"points": 2}, "sampling": {"batches": 1, "events": 5}}
+        settings["observables"] = {"jets": LATER["jets"] | {"system": "PbPb5020 0-10%"}}
+        options = {"store": tmp_path / store, "until": "simulate", "workers": 1, "quiet": True}
+        return scanengine.submit(scanengine.make_study(settings), **options).batches
+
+    assert submit("whole.zarr", pt_hat=[16, 64, np.inf]) == submit("whole.zarr")
+    submit("part.zarr", pt_hat=[16, 32, 64])
+    with pytest.raises(InputError, match="strata"):
+        submit("part.zarr")
 
 
 def test_a_photon_measure_needs_prompt_photons():
