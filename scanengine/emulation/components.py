@@ -1,5 +1,6 @@
 """Reduce the bins of every block to components. No kernel has a part in this yet."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,15 +132,20 @@ def _decompose(
     return part, score, noise
 
 
+def check_filled(value: Floats, name: Callable[[int], str] = "bin {}".format) -> None:
+    """Refuse a bin with too few values to emulate. `name` describes a bin from its number."""
+    if len(bad := np.flatnonzero(np.sum(~np.isnan(value), axis=0) < 2)):
+        found = f"{name(bad[0])} has a value at fewer than two design points"
+        fix = "simulate more, or leave it out with x_range. A ratio needs a reference above zero"
+        raise InputError("predictions", found, fix)
+
+
 def _check(unit: Floats, value: Floats) -> None:
     """Refuse predictions that cannot be emulated. The study's schema has checked the settings."""
     if len(bad := np.flatnonzero(~np.isfinite(unit).all(axis=1))):
         fix = "give every parameter a finite value, positive if its scale is log"
         raise InputError("design", f"point {bad[0]} is not finite in the unit cube", fix)
-    if len(bad := np.flatnonzero(np.sum(~np.isnan(value), axis=0) < 2)):
-        found = f"bin {bad[0]} has a value at fewer than two design points"
-        fix = "simulate more, or leave it out with x_range. A ratio needs a reference above zero"
-        raise InputError("predictions", found, fix)
+    check_filled(value)
     if not varying(value).any():
         found = "no bin differs between the design points"
         raise InputError("predictions", found, "check that the simulator uses its parameters")

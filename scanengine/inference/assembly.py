@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from scanengine.arrays import Bools, Floats
+from scanengine.emulation.components import check_filled
 from scanengine.inference.context import Source
 from scanengine.inference.prior import Interval, Marginal, Normal, Prior, Whole
 from scanengine.inference.problem import Problem
@@ -54,6 +56,7 @@ def read_problem(context: Source, predictions: xr.Dataset) -> Problem:
     unit = study.space.to_unit(context.read("design")["value"].values)
     value, error = predictions["value"].values, predictions["error"].values
     value = np.where(np.isinf(value), np.nan, value)  # A deterministic function may return that.
+    check_filled(value, partial(_name_of_bin, predictions))
     problem = Problem(read_prior(study), unit, value, error, blocks, data, covariance, fitted)
     at = ("emulator", "without_points")
     return without_points(study, problem, study.emulator.without_points, at)
@@ -103,6 +106,11 @@ def reference_error(predictions: xr.Dataset) -> CommonError:
     size = np.sqrt(shared.diagonal() if shared.ndim == 2 else shared)
     is_absolute = absolute_bins(predictions)
     return CommonError(size * ~is_absolute, size * is_absolute)
+
+
+def _name_of_bin(predictions: xr.Dataset, number: int) -> str:
+    own = predictions.isel(bin=number)
+    return f"the bin of '{own['observable'].item()}' at x = {own['x'].item():g}"
 
 
 def _with_reference(covariance: Floats, data: Floats, predictions: xr.Dataset) -> Floats:

@@ -241,3 +241,12 @@ def band(**changes):
 def test_mistakes_are_refused_before_any_work(tmp_path, sections, message):
     with pytest.raises(InputError, match=message):
         scanengine.dry_run(make_study(tmp_path, **sections))
+
+
+def test_a_bin_that_cannot_be_emulated_is_named_by_its_observable_and_x(tmp_path):
+    design = qmc.LatinHypercube(3, rng=0).random(24)
+    predictions = {name: {"value": design[:, :1] * x} for name, x in X.items()}
+    predictions["far"]["value"][1:, 2] = np.nan
+    simulator = {"kind": "arrays", "design": design, "predictions": predictions}
+    with pytest.raises(InputError, match="the bin of 'far' at x = 6 has a value at fewer than two"):
+        submit(make_study(tmp_path, simulator=simulator))
